@@ -1,0 +1,35 @@
+"""The workloads in DuckDB and Polars, with each one's own operators: peers.py ENGINE WORKLOAD IN OUT."""
+
+import sys
+
+
+def duckdb_run(workload: str, source: str, target: str) -> None:
+    import duckdb
+
+    csv = "header = false, delim = '\t', quote = '', escape = ''"
+    columns = "{'line': 'varchar'}" if workload == "wordcount" else "{'key': 'varchar', 'value': 'varchar'}"
+    rows = f"read_csv($source, {csv}, auto_detect = false, columns = {columns})"
+    words = f"select unnest(string_split(line, ' ')) as word from {rows}"
+    queries = {
+        "wordcount": f"select word, count(*) from ({words}) where word <> '' group by word order by word",
+        "sort": f"select * from {rows} order by key",
+    }
+    connection = duckdb.connect()
+    connection.execute("set enable_progress_bar = false")
+    connection.execute(f"copy ({queries[workload]}) to $target ({csv})", {"source": source, "target": target})
+
+
+def polars_run(workload: str, source: str, target: str) -> None:
+    import polars as pl
+
+    names = ["key"] if workload == "wordcount" else ["key", "value"]
+    schema = {name: pl.String for name in names}
+    rows = pl.scan_csv(source, has_header=False, separator="\t", quote_char=None, schema=schema)
+    if workload == "wordcount":
+        words = rows.select(pl.col("key").str.split(" ")).explode("key")
+        rows = words.filter(pl.col("key") != "").group_by("key").len()
+    rows.sort("key").sink_csv(target, include_header=False, separator="\t", quote_style="never")
+
+
+if __name__ == "__main__":
+    {"duckdb": duckdb_run, "polars": polars_run}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,101 @@
+//! What a person sees of a job: bars and a summary on a terminal, and elsewhere only what needs their attention.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
+use mapmill::{Counter, FinishedJob, JobError, JobEvent, JobStatus, RunningJob, TaskKind};
+
+use crate::say;
+
+const REFRESH: Duration = Duration::from_millis(100);
+const BAR_STEPS: u64 = 1000;
+
+pub struct Display {
+    /// Draws nothing unless standard error is a terminal.
+    screen: MultiProgress,
+    started: Instant,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        Self { screen: MultiProgress::new(), started: Instant::now() }
+    }
+
+    /// Prints above the bars.
+    pub fn log(&self) -> Arc<impl Fn(&[u8]) + Send + Sync + use<>> {
+        let screen = self.screen.clone();
+        Arc::new(move |lines: &[u8]| screen.suspend(|| drop(std::io::stderr().write_all(lines))))
+    }
+
+    /// Shows a job until it ends.
+    pub fn follow(&self, job: RunningJob) -> Result<FinishedJob, JobError> {
+        let mut bars = None;
+        loop {
+            let has_ended = job.wait_for(REFRESH);
+            for event in job.take_events() {
+                match event {
+                    JobEvent::Notice(notice) => self.screen.suspend(|| say(format_args!("mapmill: {notice}"))),
+                    JobEvent::AttemptFailed { failure, retried: true } => {
+                        self.screen.suspend(|| say(format_args!("mapmill: {failure}\n  it will be tried again")));
+                    }
+                    _ => {}
+                }
+            }
+            if has_ended {
+                bars.iter().flatten().for_each(ProgressBar::finish_and_clear);
+                return job.wait();
+            }
+            draw(bars.get_or_insert_with(|| [(); 2].map(|()| self.screen.add(new_bar()))), &job.status());
+        }
+    }
+
+    pub fn summarise(&self, job: &FinishedJob, is_published: bool) {
+        let counters = job.counters();
+        let [count, bytes] = [|n| HumanCount(n).to_string(), |n| HumanBytes(n).to_string()]
+            .map(|show: fn(u64) -> String| move |counter| show(counters.get(counter)));
+        if std::io::stderr().is_terminal() {
+            let has_reducers = counters.get(Counter::LaunchedReduces) > 0;
+            let records = if has_reducers { Counter::ReduceOutputRecords } else { Counter::MapOutputRecords };
+            let place = if is_published { format!(" to {}", job.directory().display()) } else { String::new() };
+            say(format_args!("Done in {:.2} s", self.started.elapsed().as_secs_f64()));
+            say(format_args!("  read     {} records, {}", count(Counter::MapInputRecords), bytes(Counter::BytesRead)));
+            if has_reducers {
+                let (sorted, keys) = (count(Counter::MapOutputRecords), count(Counter::ReduceInputGroups));
+                say(format_args!("  sorted   {sorted} records, {keys} keys"));
+            }
+            if counters.get(Counter::SpilledBytes) > 0 {
+                say(format_args!("  spilled  {}", bytes(Counter::SpilledBytes)));
+            }
+            say(format_args!("  wrote    {} records, {}{place}", count(records), bytes(Counter::BytesWritten)));
+        }
+        for (group, name, value) in counters.user_counters() {
+            say(format_args!("  counter  {}: {} = {value}", printable(group), printable(name)));
+        }
+        if counters.get(Counter::UnreadBytes) > 0 {
+            say(format_args!("mapmill: commands exited leaving {} of their input unread", bytes(Counter::UnreadBytes)));
+        }
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix:6} {bar:30.cyan/dim} {percent:>3}%  {wide_msg}");
+    ProgressBar::new(BAR_STEPS).with_style(style.expect("the template is valid").progress_chars("━╸─"))
+}
+
+fn draw(bars: &[ProgressBar; 2], status: &JobStatus) {
+    let stages = [(TaskKind::Map, status.maps), (TaskKind::Reduce, status.reduces)];
+    for (bar, (kind, tally)) in bars.iter().zip(stages).filter(|(_, (_, tally))| tally.total > 0) {
+        let message = status.messages.iter().find(|(attempt, _)| attempt.task.kind == kind);
+        let message = message.map(|(_, message)| printable(message)).unwrap_or_default();
+        bar.set_prefix(kind.to_string());
+        bar.set_position((tally.progress * BAR_STEPS as f64) as u64);
+        bar.set_message(format!("{}/{} tasks  {message}", tally.finished, tally.total));
+    }
+}
+
+/// Text from a job's data must not be able to drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

@@ -1,0 +1,52 @@
+//! The `mapmill` command.
+
+mod display;
+mod examples;
+mod options;
+mod run;
+mod streaming;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// MapReduce on every core, with any program as mapper and reducer
+#[derive(Parser)]
+#[command(name = "mapmill", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    /// Run a Hadoop Streaming job, with Hadoop's options, results and log lines
+    #[command(disable_help_flag = true)]
+    Streaming {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        options: Vec<OsString>,
+    },
+    /// Run a job that is written on the Rust API
+    #[command(subcommand)]
+    Example(examples::Example),
+}
+
+fn main() -> ExitCode {
+    let outcome = mapmill::init(&examples::JOBS).and_then(|()| match Arguments::parse().command {
+        Command::Run(run) => run.execute().map(|()| ExitCode::SUCCESS),
+        Command::Streaming { options } => Ok(streaming::execute(options)),
+        Command::Example(example) => example.execute().map(|()| ExitCode::SUCCESS),
+    });
+    outcome.unwrap_or_else(|error| {
+        say(format_args!("mapmill: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Writes a line to standard error in one piece. A closed standard error is no reason to stop a job.
+fn say(line: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}

@@ -1,0 +1,47 @@
+//! The options that `run` and the examples share. Each is short for a property.
+
+use std::num::NonZeroU32;
+
+use clap::Args;
+use mapmill_job::{ByteSize, properties};
+
+#[derive(Args)]
+pub struct JobOptions {
+    /// The number of reducers, and so of parts; 0 makes the job map-only [default: 1]
+    #[arg(long, value_name = "N")]
+    reducers: Option<u32>,
+    /// The budget for mapmill's own buffers, such as 512M [default: a quarter of the machine's memory]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// How many cores to use [default: all]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroU32>,
+    /// Where temporary files go [default: the first of $TMPDIR, /tmp and /var/tmp that is on a real disk]
+    #[arg(long, value_name = "DIR")]
+    scratch: Option<String>,
+    /// Where to run
+    #[arg(long, value_name = "PLACE", value_parser = ["local"])]
+    on: Option<String>,
+    /// Set a property, by Hadoop's name for it
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    properties: Vec<(String, String)>,
+}
+
+impl JobOptions {
+    /// The properties that these options set, in order.
+    pub fn properties(self) -> impl Iterator<Item = (String, String)> {
+        let named = [
+            (properties::REDUCES.name(), self.reducers.map(|count| count.to_string())),
+            (properties::MEMORY.name(), self.memory.map(|size| size.0.to_string())),
+            (properties::CORES.name(), self.jobs.map(|count| count.to_string())),
+            (properties::SCRATCH.name(), self.scratch),
+            ("mapreduce.framework.name", self.on),
+        ];
+        self.properties.into_iter().chain(named.into_iter().filter_map(|(name, value)| Some((name.into(), value?))))
+    }
+}
+
+pub fn parse_assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or_else(|| format!("`{text}` sets nothing: write it as name=value"))?;
+    Ok((name.trim().into(), value.into()))
+}

@@ -1,0 +1,117 @@
+//! `mapmill run`: a job made of shell commands.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use mapmill_job::{Commands, Dialect, Header, JobSpec, Output, Program, ShippedFile, properties};
+use mapmill_runtime::{FinishedJob, Frontend};
+
+use crate::display::Display;
+use crate::options::JobOptions;
+
+/// Run shell commands as a job: `cat IN | map | sort | reduce`, in parallel and in bounded memory
+///
+/// The mapper runs once for each split of the input. Its lines are sorted by their key, which is the text before the
+/// first tab, and lines with the same key stay in input order. The reducer runs once for each partition.
+#[derive(Args)]
+#[command(after_help = "Example:\n  mapmill run -i logs --map 'cut -d\" \" -f1' --reduce 'uniq -c'")]
+pub struct Run {
+    /// Files, directories or globs to read; - is standard input
+    #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
+    input: Vec<OsString>,
+    /// The directory to write, which must not exist [default: print the result]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<OsString>,
+    /// The mapper [default: pass lines on]
+    #[arg(long, value_name = "CMD")]
+    map: Option<String>,
+    /// A command that shrinks each map's sorted output, as a reducer would
+    #[arg(long, value_name = "CMD")]
+    combine: Option<String>,
+    /// The reducer [default: pass lines on]
+    #[arg(long, value_name = "CMD")]
+    reduce: Option<String>,
+    /// How many tab-separated fields make a key [default: 1]
+    #[arg(long, value_name = "N")]
+    key_fields: Option<NonZeroU32>,
+    /// Each file starts with a header: give it to the mapper at the start of every split
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// No file has a header, so .csv and .tsv files can be split
+    #[arg(long)]
+    no_header: bool,
+    /// Give each file whole to one mapper
+    #[arg(long)]
+    no_split: bool,
+    /// A file that commands open by its name alone
+    #[arg(long, value_name = "PATH")]
+    file: Vec<PathBuf>,
+    /// On success, replace an earlier job's output
+    #[arg(long, requires = "output")]
+    overwrite: bool,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<()> {
+        let spec = self.into_spec()?;
+        let is_printed = matches!(spec.output, Output::Temporary);
+        let display = Display::new();
+        let job = mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() })?;
+        let finished = display.follow(job)?;
+        if is_printed && !print_parts(&finished)? {
+            return Ok(());
+        }
+        display.summarise(&finished, !is_printed);
+        Ok(())
+    }
+
+    fn into_spec(self) -> Result<JobSpec> {
+        let needs_reducers = self.reduce.is_some() || self.combine.is_some();
+        let mut spec = JobSpec::new(Program::Commands(Commands {
+            dialect: Dialect::Native,
+            mapper: self.map,
+            combiner: self.combine,
+            reducer: self.reduce,
+            environment: Vec::new(),
+        }));
+        spec.inputs = self.input;
+        spec.output =
+            self.output.map_or(Output::Temporary, |path| Output::Directory { path, overwrite: self.overwrite });
+        spec.whole_files = self.no_split;
+        spec.files = self.file.into_iter().map(|source| ShippedFile { source, alias: None }).collect();
+        spec.header = match (self.header, self.no_header) {
+            (true, _) => Header::Present,
+            (_, true) => Header::Absent,
+            _ => Header::Unknown,
+        };
+        let key_fields = self.key_fields.map(|count| (properties::MAP_KEY_FIELDS.name().into(), count.to_string()));
+        self.job.properties().chain(key_fields).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
+        anyhow::ensure!(
+            spec.reducers() > 0 || !needs_reducers,
+            "with 0 reducers, --reduce and --combine would never run"
+        );
+        Ok(spec)
+    }
+}
+
+/// Gives `false` if whoever reads standard output has had enough.
+fn print_parts(job: &FinishedJob) -> Result<bool> {
+    let (parts, mut stdout) = (job.parts()?, io::stdout().lock());
+    let copied = parts.iter().try_for_each(|part| io::copy(&mut File::open(part)?, &mut stdout).map(drop));
+    match copied.and_then(|()| io::Write::flush(&mut stdout)) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
+        other => other.context("cannot write to standard output")?,
+    }
+    // Besides the parts, there is `_SUCCESS`.
+    if std::fs::read_dir(job.directory())?.count() > parts.len() + 1 {
+        crate::say("mapmill: the job also wrote side files; to keep them, give it an output directory with -o");
+    }
+    Ok(true)
+}

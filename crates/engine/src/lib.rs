@@ -1,0 +1,37 @@
+//! The data path: collect, partition, sort, combine, spill, merge, group. It is synchronous, and knows no process or
+//! network.
+//!
+//! A map pushes [`Batch`]es into a [`Sorter`], through a [`Combiner`] if it has one, and gets a [`MapOutput`] of
+//! sorted [`Segment`]s. A reduce gathers its partition's segments and reads them through a [`Merge`].
+
+mod batch;
+mod cursor;
+mod field;
+mod fold;
+mod hardware;
+mod key_order;
+mod map_output;
+mod merge;
+mod partition;
+mod radix;
+mod ranges;
+mod record;
+mod segment;
+mod sorter;
+mod store;
+mod transfer;
+mod writer;
+
+pub use batch::{Batch, BatchBuffer, Collect, Span};
+pub use field::Field;
+pub use fold::{Combiner, Fold};
+pub use key_order::{Comparator, KeyOrder};
+pub use map_output::{MapOutput, Merger};
+pub use merge::Merge;
+pub use partition::{HashPartitioner, Partitioner, RangePartitioner};
+pub use ranges::{Outlet, RangeReducer, ReduceInput};
+pub use segment::Segment;
+pub use sorter::{SortBuffer, Sorter};
+pub use store::Store;
+pub use transfer::{export_segment, import_segment};
+pub use writer::SegmentWriter;

@@ -1,0 +1,201 @@
+//! The last merge of a partition, on several cores.
+//!
+//! The segments' sparse indexes cut the partition into many ranges of keys. Threads take the ranges in turn and
+//! turn each into bytes, and the caller's thread passes those on in order. Each thread's queue is bounded, so one
+//! enormous key slows this down but does not fill memory.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel, sync_channel};
+use std::thread;
+
+use mapmill_job::{Counter, Error, Reporter, Result};
+
+use crate::cursor::KeyRange;
+use crate::map_output::read_memory;
+use crate::merge::ReduceShare;
+use crate::segment::Extent;
+use crate::{KeyOrder, Merge, Segment};
+
+const PIECE_BYTES: usize = 256 << 10;
+const SMALLEST_RANGE: u64 = 256 << 10;
+/// Small enough that a range's output is still in the cache when its turn comes.
+const USUAL_RANGE: u64 = 4 << 20;
+
+/// Reads a merge to its end, and writes bytes.
+pub type RangeReducer<'a> = dyn Fn(&mut Merge, &mut Outlet<'_>) -> Result<()> + Sync + 'a;
+
+/// Takes bytes and passes them on in large pieces.
+pub struct Outlet<'a> {
+    /// Append here, and then call [`Self::flush_if_full`].
+    pub bytes: Vec<u8>,
+    piece_bytes: usize,
+    pass_on: &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
+}
+
+impl Outlet<'_> {
+    /// Runs `produce`, and gives all that it writes to `sink`.
+    pub fn drain_to<T>(
+        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
+        produce: impl FnOnce(&mut Outlet<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut outlet = Outlet { bytes: Vec::new(), piece_bytes: PIECE_BYTES, pass_on: &mut |bytes| sink(bytes) };
+        let value = produce(&mut outlet)?;
+        outlet.flush().map(|()| value)
+    }
+
+    /// Passes the bytes on if there are enough. They are never cut anywhere but here.
+    #[inline(always)]
+    pub fn flush_if_full(&mut self) -> Result<()> {
+        if self.bytes.len() >= self.piece_bytes { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if !self.bytes.is_empty() {
+            (self.pass_on)(&mut self.bytes)?;
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+}
+
+/// A partition that is ready for its last merge.
+pub struct ReduceInput<'a> {
+    /// Its segments, in input order.
+    pub segments: Vec<Segment>,
+    /// The order of their keys.
+    pub order: &'a KeyOrder,
+    /// The cores that this task may use.
+    pub threads: usize,
+    /// The memory that it may use.
+    pub memory: usize,
+    /// Gets progress, and the count of records.
+    pub reporter: &'a Arc<Reporter>,
+}
+
+/// One range of keys, with the extents of each segment that can hold them.
+type RangeInput = (KeyRange, Vec<Vec<Extent>>);
+
+impl ReduceInput<'_> {
+    /// The number of records.
+    pub fn records(&self) -> u64 {
+        self.segments.iter().map(Segment::records).sum()
+    }
+
+    /// Runs `reduce` once over the whole partition, on this thread.
+    pub fn read_whole<T>(self, reduce: impl FnOnce(&mut Merge) -> Result<T>) -> Result<T> {
+        let share = self.start();
+        let extents = self.segments.into_iter().map(|segment| segment.extents).collect();
+        let mut merge = Merge::of_range(extents, &KeyRange::default(), self.order, self.reporter, share)?;
+        let value = reduce(&mut merge)?;
+        merge.report_progress().map(|()| value)
+    }
+
+    /// Runs `reduce` on ranges of keys, and gives `sink` the same bytes as one run over the whole would.
+    pub fn read_in_ranges(self, reduce: &RangeReducer<'_>, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let Some((threads, range_bytes)) = self.plan() else {
+            return self.read_whole(|merge| Outlet::drain_to(sink, |outlet| reduce(merge, outlet)));
+        };
+        let (progress, order, reporter) = (&self.start(), self.order, self.reporter);
+        let ranges = cut_into_ranges(self.segments, range_bytes);
+        let range_count = ranges.len();
+        let mut shares: Vec<Vec<RangeInput>> = (0..threads).map(|_| Vec::new()).collect();
+        ranges.into_iter().enumerate().for_each(|(index, range)| shares[index % threads].push(range));
+        let piece_bytes = PIECE_BYTES.min(range_bytes as usize);
+
+        thread::scope(|scope| {
+            let (mut queues, mut workers) = (Vec::new(), Vec::new());
+            for share in shares {
+                let (send_piece, pieces) = sync_channel(2 * range_bytes as usize / piece_bytes);
+                let (give_back, spares) = channel::<Vec<u8>>();
+                queues.push((pieces, give_back));
+                workers.push(scope.spawn(move || {
+                    let send = |piece| send_piece.send(piece).map_err(|_| Error::Killed);
+                    let pass_on = &mut |bytes: &mut Vec<u8>| {
+                        let spare = spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(piece_bytes * 9 / 8));
+                        send(Piece::Bytes(std::mem::replace(bytes, spare)))
+                    };
+                    let mut outlet = Outlet { bytes: Vec::new(), piece_bytes, pass_on };
+                    let reduced = share.into_iter().try_for_each(|(range, extents)| {
+                        let mut merge = Merge::of_range(extents, &range, order, reporter, progress.clone())?;
+                        reduce(&mut merge, &mut outlet)?;
+                        merge.report_progress()?;
+                        outlet.flush()?;
+                        send(Piece::EndOfRange)
+                    });
+                    let _ = reduced.or_else(|error| send(Piece::Failed(error)));
+                }));
+            }
+            let result =
+                queues.iter().cycle().take(range_count).try_for_each(|(pieces, give_back)| {
+                    pass_range_on(pieces, sink, |spare| drop(give_back.send(spare)))
+                });
+            drop(queues);
+            workers.into_iter().for_each(|worker| worker.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+            result
+        })
+    }
+
+    fn start(&self) -> Option<Arc<ReduceShare>> {
+        self.reporter.count(Counter::ReduceInputRecords, self.records());
+        Some(Arc::new(ReduceShare { passed: 0.into(), total: self.records() }))
+    }
+
+    /// The number of threads and the size of a range, unless ranges would not pay.
+    fn plan(&self) -> Option<(usize, u64)> {
+        let bytes: u64 = self.segments.iter().map(Segment::bytes).sum();
+        let extents: usize = self.segments.iter().map(|segment| segment.extents.len()).sum();
+        // At each end of a range, about one extent of every segment is searched, and those on disk are read twice.
+        let edge_bytes = self.segments.len() as u64 * (bytes / extents.max(1) as u64);
+        let share = self.memory / self.threads;
+        let largest = (share.checked_sub(read_memory(&self.segments))? / 3) as u64;
+        let wanted = (bytes / (4 * self.threads as u64)).clamp(SMALLEST_RANGE, USUAL_RANGE).max(8 * edge_bytes);
+        let range_bytes = wanted.min(largest).min(bytes / self.threads as u64);
+        let pays = range_bytes >= edge_bytes.max(SMALLEST_RANGE.min(largest)).max(1);
+        (self.threads > 1 && pays && matches!(self.order, KeyOrder::Bytes)).then_some((self.threads, range_bytes))
+    }
+}
+
+enum Piece {
+    Bytes(Vec<u8>),
+    EndOfRange,
+    Failed(Error),
+}
+
+fn pass_range_on(
+    pieces: &Receiver<Piece>,
+    sink: &mut dyn FnMut(&[u8]) -> Result<()>,
+    recycle: impl Fn(Vec<u8>),
+) -> Result<()> {
+    loop {
+        // A queue closes early only when its thread panics, and joining that thread tells why.
+        match pieces.recv().map_err(|_| Error::Killed)? {
+            Piece::Bytes(bytes) => sink(&bytes).map(|()| recycle(bytes))?,
+            Piece::EndOfRange => return Ok(()),
+            Piece::Failed(error) => return Err(error),
+        }
+    }
+}
+
+/// Ranges of about `range_bytes` each. No key is in two of them.
+fn cut_into_ranges(segments: Vec<Segment>, range_bytes: u64) -> Vec<RangeInput> {
+    let mut index: Vec<&Extent> = segments.iter().flat_map(|segment| &segment.extents).collect();
+    index.sort_by(|left, right| left.first_key.cmp(&right.first_key));
+    let (mut bounds, mut bytes) = (vec![None::<Arc<[u8]>>], 0);
+    for extent in index {
+        if bytes >= range_bytes && bounds.last().is_some_and(|last| last.as_deref() != Some(&extent.first_key)) {
+            bounds.push(Some(extent.first_key[..].into()));
+            bytes = 0;
+        }
+        bytes += extent.bytes() as u64;
+    }
+    bounds.push(None);
+
+    // Bounds are no longer than indexed keys, so cutting a key short never moves it across one.
+    let overlapping = |extents: &[Extent], range: &KeyRange| {
+        let starting_below = |bound: &Arc<[u8]>| extents.partition_point(|extent| *extent.first_key < **bound);
+        let start = range.low.as_ref().map_or(0, starting_below).saturating_sub(1);
+        extents[start..range.high.as_ref().map_or(extents.len(), starting_below)].to_vec()
+    };
+    let ranges = bounds.windows(2).map(|pair| KeyRange { low: pair[0].clone(), high: pair[1].clone() });
+    ranges.map(|range| (range.clone(), segments.iter().map(|it| overlapping(&it.extents, &range)).collect())).collect()
+}

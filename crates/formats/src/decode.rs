@@ -1,0 +1,99 @@
+//! Input that is not plain bytes: compressed files, and text in UTF-16.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+
+/// How a file's bytes are packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compression {
+    None,
+    Gzip,
+    Deflate,
+    Unsupported(&'static str),
+}
+
+impl Compression {
+    /// By the end of the name alone, as Hadoop's `CompressionCodecFactory` decides.
+    pub fn by_name(path: &Path) -> Self {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("gz") => Self::Gzip,
+            Some("deflate") => Self::Deflate,
+            Some("bz2") => Self::Unsupported("bzip2"),
+            Some("snappy") => Self::Unsupported("Snappy"),
+            Some("lz4") => Self::Unsupported("LZ4"),
+            Some("zst") => Self::Unsupported("Zstandard"),
+            _ => Self::None,
+        }
+    }
+
+    /// The name of the format that a file with these first bytes is in, if it is a compressed one.
+    pub fn by_content(head: &[u8]) -> Option<&'static str> {
+        match head {
+            [0x1f, 0x8b, 8, ..] => Some("gzip"),
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => Some("bzip2"),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some("xz"),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some("Zstandard"),
+            [0x04, 0x22, 0x4d, 0x18, ..] => Some("LZ4"),
+            [0x89, b'L', b'Z', b'O', ..] => Some("LZO"),
+            [b'P', b'K', 3, 4, ..] => Some("zip"),
+            [b'7', b'z', 0xbc, 0xaf, ..] => Some("7z"),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a file with these first bytes is UTF-16.
+pub(crate) fn is_utf16(head: &[u8]) -> bool {
+    Encoding::for_bom(head).is_some_and(|(encoding, _)| encoding != UTF_8)
+}
+
+/// The text of a whole file: unpacked, without a byte order mark, and in UTF-8 if that mark says UTF-16.
+pub(crate) fn open_text(
+    file: impl Read + Send + 'static,
+    compression: Compression,
+) -> io::Result<Box<dyn Read + Send>> {
+    let mut text: Box<dyn Read + Send> = match compression {
+        Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
+        Compression::Deflate => Box::new(flate2::read::ZlibDecoder::new(file)),
+        Compression::None | Compression::Unsupported(_) => Box::new(file),
+    };
+    let mut head = Vec::new();
+    text.by_ref().take(3).read_to_end(&mut head)?;
+    let (encoding, mark_length) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
+    let text = io::Cursor::new(head.split_off(mark_length)).chain(text);
+    if encoding == UTF_8 {
+        return Ok(Box::new(text));
+    }
+    let decoder = Some(encoding.new_decoder_without_bom_handling());
+    Ok(Box::new(BufReader::new(Utf16 { source: BufReader::new(text), decoder })))
+}
+
+/// Needs room for four bytes in each read, which the `BufReader` around it gives.
+struct Utf16<R> {
+    source: R,
+    decoder: Option<Decoder>,
+}
+
+impl<R: BufRead> Read for Utf16<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = &mut self.decoder {
+            let input = self.source.fill_buf()?;
+            let is_last = input.is_empty();
+            let (result, read, written) = decoder.decode_to_utf8_without_replacement(input, buffer, is_last);
+            self.source.consume(read);
+            match result {
+                DecoderResult::Malformed(..) => {
+                    return Err(io::Error::other("it has a UTF-16 byte order mark, but is not valid UTF-16"));
+                }
+                DecoderResult::InputEmpty if is_last => self.decoder = None,
+                _ => {}
+            }
+            if written > 0 {
+                return Ok(written);
+            }
+        }
+        Ok(0)
+    }
+}

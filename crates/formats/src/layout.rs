@@ -1,0 +1,52 @@
+//! A look inside each text file at submission, which also finds the unreadable ones before any task starts.
+
+use std::io::{self, BufRead, BufReader};
+
+use mapmill_job::{Dialect, Error, IoContext, LineEnds, Result};
+use mapmill_storage::FileSystem;
+
+use crate::InputFile;
+use crate::decode::{self, Compression};
+use crate::text::Ranges;
+
+pub(crate) struct TextLayout {
+    pub is_splittable: bool,
+    pub line_ends: LineEnds,
+}
+
+pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialect) -> Result<TextLayout> {
+    let reading = || format!("read {}", input.name());
+    let refuse = |why: String| Err(Error::Input(format!("{} {why}", input.name())));
+    let file = files.open(&input.path).cannot(reading)?;
+    let mut head = [0; 16];
+    let head = file.read_at(&mut head, 0).map(|count| &head[..count]).cannot(reading)?;
+
+    let compression = Compression::by_name(&input.path);
+    match (compression, Compression::by_content(head).filter(|_| dialect == Dialect::Native)) {
+        (Compression::None, Some("gzip")) => {
+            return refuse("is compressed with gzip: unpack it, or give it a name that ends in .gz".into());
+        }
+        (Compression::Unsupported(format), _) | (Compression::None, Some(format)) => {
+            return refuse(format!("is compressed with {format}, which mapmill cannot read: unpack it first"));
+        }
+        _ => {}
+    }
+    let is_splittable = compression == Compression::None && !decode::is_utf16(head);
+    let whole = Ranges::new(file, input.version, 0..0, 0..input.version.bytes);
+    let is_cr_data = dialect == Dialect::Native && !head.is_empty() && has_lf(whole, compression).cannot(reading)?;
+    Ok(TextLayout { is_splittable, line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any } })
+}
+
+fn has_lf(file: Ranges, compression: Compression) -> io::Result<bool> {
+    let mut text = BufReader::new(decode::open_text(file, compression)?);
+    loop {
+        match text.fill_buf()? {
+            [] => return Ok(false),
+            bytes if memchr::memchr(b'\n', bytes).is_some() => return Ok(true),
+            bytes => {
+                let count = bytes.len();
+                text.consume(count);
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Turns a job's input paths into the files to read, in input order.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use mapmill_job::{Dialect, Error, FileVersion, IoContext, JobSpec, Result, properties};
+use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, local_path};
+
+/// One file of a job's input.
+#[derive(Clone, Debug)]
+pub struct InputFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What the user called it, where `path` is a spooled copy of a pipe.
+    pub spooled_from: Option<String>,
+    /// The file as it is at submission.
+    pub version: FileVersion,
+}
+
+impl InputFile {
+    /// What to call the file.
+    pub fn name(&self) -> String {
+        self.spooled_from.clone().unwrap_or_else(|| self.path.display().to_string())
+    }
+}
+
+/// A job's input files, and what the user should hear about them.
+#[derive(Default)]
+pub struct Listing {
+    /// The files, in input order.
+    pub files: Vec<InputFile>,
+    /// Remarks on files that were skipped or given twice.
+    pub notices: Vec<String>,
+}
+
+/// Lists the input. Pipes are read to their end, into files in `spool`.
+pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Result<Listing> {
+    let mut lister = Lister { files, spec, spool, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
+    for input in &spec.inputs {
+        if input == "-" && spec.dialect() == Dialect::Native {
+            lister.spool(&mut io::stdin(), "standard input".into())?;
+        } else {
+            lister.add_argument(&local_path(input)?)?;
+        }
+    }
+    let mut seen = HashSet::new();
+    let repeated = lister.found.iter().filter(|file| !seen.insert(file.version.identity));
+    let repeated: Vec<_> = repeated.map(|file| file.path.clone()).collect();
+    let notices = [
+        ("skipped because the name starts with _ or a dot", lister.skipped),
+        ("given more than once, and read each time", repeated),
+    ];
+    let notices = notices.iter().filter(|(_, paths)| spec.dialect() == Dialect::Native && !paths.is_empty());
+    let notices = notices.map(|(remark, paths)| format!("{remark}: {}", some_of(paths))).collect();
+    Ok(Listing { files: lister.found, notices })
+}
+
+fn some_of(paths: &[PathBuf]) -> String {
+    const SHOWN: usize = 10;
+    let names = paths.iter().take(SHOWN).map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+    if paths.len() > SHOWN { format!("{names} and {} more", paths.len() - SHOWN) } else { names }
+}
+
+struct Lister<'a> {
+    files: &'a dyn FileSystem,
+    spec: &'a JobSpec,
+    spool: &'a Path,
+    found: Vec<InputFile>,
+    skipped: Vec<PathBuf>,
+    /// The directories being listed, to catch a link that leads back to one.
+    ancestors: Vec<(u64, u64)>,
+}
+
+impl Lister<'_> {
+    fn add_argument(&mut self, path: &Path) -> Result<()> {
+        let is_native = self.spec.dialect() == Dialect::Native;
+        let is_pattern = has_wildcard(path.as_os_str());
+        // A long pattern is no valid file name, which is no reason to refuse it.
+        let exists = if is_pattern {
+            is_native && matches!(self.files.status(path), Ok(Some(_)))
+        } else {
+            self.files.status(path).at("read", path)?.is_some()
+        };
+        let matches = match (exists, is_pattern) {
+            (true, _) if is_native => return self.add(path),
+            (true, _) => vec![path.to_owned()],
+            (false, true) => glob(self.files, path)?,
+            (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
+        };
+        if matches.iter().all(|path| is_hidden(path)) {
+            let remark = if matches.is_empty() { "" } else { " (names that start with _ or a dot are skipped)" };
+            return Err(Error::Input(format!("input pattern {} matches 0 files{remark}", path.display())));
+        }
+        matches.iter().try_for_each(|path| self.add_unless_hidden(path))
+    }
+
+    fn add_unless_hidden(&mut self, path: &Path) -> Result<()> {
+        if !is_hidden(path) {
+            return self.add(path);
+        }
+        let is_bookkeeping = path.ends_with("_SUCCESS") || path.extension().is_some_and(|it| it == "crc");
+        if !is_bookkeeping {
+            self.skipped.push(path.to_owned());
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let FileStatus { kind, version } = self.status(path)?;
+        match kind {
+            FileKind::Directory => self.add_directory(path, version.identity),
+            FileKind::DanglingLink => Err(Error::Input(format!("input {} is a link to nothing", path.display()))),
+            // Files in /proc claim to be empty, and are not.
+            FileKind::File if version.bytes > 0 || self.is_empty(path)? => {
+                self.found.push(InputFile { path: path.to_owned(), spooled_from: None, version });
+                Ok(())
+            }
+            FileKind::File | FileKind::Stream => {
+                self.spool(&mut File::open(path).at("read", path)?, path.display().to_string())
+            }
+        }
+    }
+
+    fn add_directory(&mut self, path: &Path, identity: (u64, u64)) -> Result<()> {
+        let settings = &self.spec.settings;
+        let is_recursive = self.spec.dialect() == Dialect::Native || settings.get(&properties::RECURSIVE);
+        if !is_recursive && !self.ancestors.is_empty() {
+            if settings.get(&properties::IGNORE_SUBDIRECTORIES) {
+                return Ok(());
+            }
+            let fix = properties::RECURSIVE.name();
+            return Err(Error::Input(format!(
+                "Not a file: {}; to read subdirectories, set {fix}=true",
+                path.display()
+            )));
+        }
+        if self.ancestors.contains(&identity) {
+            return Err(Error::Input(format!("input {} is a link to a directory above it", path.display())));
+        }
+        self.ancestors.push(identity);
+        for name in self.files.list(path).at("list", path)? {
+            self.add_unless_hidden(&path.join(name))?;
+        }
+        self.ancestors.pop();
+        Ok(())
+    }
+
+    fn spool(&mut self, stream: &mut impl io::Read, name: String) -> Result<()> {
+        // The extension says whether the bytes are compressed, or a table with a header.
+        let extension = Path::new(&name).extension().unwrap_or_default();
+        let path = self.spool.join(format!("input-{}", self.found.len())).with_extension(extension);
+        let copied = File::create_new(&path).and_then(|mut copy| io::copy(stream, &mut copy));
+        copied.cannot(|| format!("copy {name} to scratch space in {}", self.spool.display()))?;
+        self.found.push(InputFile { version: self.status(&path)?.version, path, spooled_from: Some(name) });
+        Ok(())
+    }
+
+    fn status(&self, path: &Path) -> Result<FileStatus> {
+        self.files.status(path).and_then(|status| status.ok_or(io::ErrorKind::NotFound.into())).at("read", path)
+    }
+
+    fn is_empty(&self, path: &Path) -> Result<bool> {
+        Ok(self.files.open(path).and_then(|file| file.read_at(&mut [0], 0)).at("read", path)? == 0)
+    }
+}
+
+/// Hadoop's `FileInputFormat.hiddenFileFilter`.
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| matches!(name.as_bytes(), [b'_' | b'.', ..]))
+}

@@ -1,0 +1,106 @@
+//! Cuts text files into splits.
+
+use mapmill_job::{Dialect, Error, FileSplit, Header, JobSpec, Result, properties};
+use mapmill_storage::FileSystem;
+
+use crate::{InputFile, layout};
+
+/// More than this is a mistake in the settings, and would fill memory with tasks.
+const MAX_SPLITS: usize = 10_000_000;
+const LARGEST_SPLIT: u64 = 128 << 20;
+
+/// How big splits are.
+#[derive(Clone, Copy, Debug)]
+pub enum SplitRule {
+    /// Hadoop's `FileInputFormat.getSplits` from the old API, which streaming uses.
+    Hadoop,
+    /// By the size of the input alone, so that every machine gives the same result.
+    ByInputSize,
+    /// As few as keep this many cores evenly busy.
+    ForCores(u32),
+    /// About this many, whatever the settings say.
+    Count(u64),
+}
+
+impl SplitRule {
+    fn split_size(self, spec: &JobSpec, total: u64) -> u64 {
+        let settings = &spec.settings;
+        let pinned = settings.optional(&properties::SPLIT_MAX).map(|size| size.0);
+        let size = match self {
+            Self::Count(count) => return total.div_ceil(count).max(1),
+            Self::Hadoop => {
+                let goal = total / u64::from(settings.get(&properties::MAPS).max(1));
+                goal.min(settings.get(&properties::LOCAL_BLOCK_SIZE).0)
+            }
+            // Large enough that starting an interpreter for each costs little.
+            Self::ByInputSize => pinned.unwrap_or(total.div_ceil(64).clamp(4 << 20, LARGEST_SPLIT)),
+            Self::ForCores(cores) => {
+                let count = total.div_ceil(LARGEST_SPLIT).max(1).next_multiple_of(cores.into());
+                pinned.unwrap_or(total.div_ceil(count).max(1 << 20))
+            }
+        };
+        size.max(settings.get(&properties::SPLIT_MIN).0).max(1)
+    }
+
+    /// The length of the next split, when `remaining` bytes of the file are left.
+    fn next_length(self, size: u64, remaining: u64) -> u64 {
+        const HADOOP_SLOP: f64 = 1.1;
+        match self {
+            Self::Hadoop if remaining as f64 / size as f64 > HADOOP_SLOP => size,
+            Self::Hadoop => remaining,
+            _ => remaining.div_ceil(remaining.div_ceil(size).max(1)),
+        }
+    }
+}
+
+/// The splits of text files, in input order. Even an empty file has one.
+pub fn split_files(
+    files: &dyn FileSystem,
+    inputs: &[InputFile],
+    spec: &JobSpec,
+    rule: SplitRule,
+    notices: &mut Vec<String>,
+) -> Result<Vec<FileSplit>> {
+    let size = rule.split_size(spec, inputs.iter().map(|input| input.version.bytes).sum());
+    let (mut splits, mut unsplit_table) = (Vec::new(), None);
+    for input in inputs {
+        let layout = layout::inspect(files, input, spec.dialect())?;
+        let mut is_whole = !layout.is_splittable || spec.whole_files;
+        if !is_whole && may_have_header(input, spec) {
+            is_whole = true;
+            unsplit_table = unsplit_table.or((input.version.bytes > size).then_some(input));
+        }
+        let mut start = 0;
+        loop {
+            let remaining = input.version.bytes - start;
+            let length = if is_whole { remaining } else { rule.next_length(size, remaining) };
+            splits.push(FileSplit {
+                path: input.path.clone(),
+                spooled_from: input.spooled_from.clone(),
+                start,
+                length,
+                version: input.version,
+                line_ends: layout.line_ends,
+                repeat_header: spec.header == Header::Present,
+            });
+            if splits.len() > MAX_SPLITS || (!is_whole && remaining / size > MAX_SPLITS as u64) {
+                return Err(Error::Invalid(format!("the input makes more than {MAX_SPLITS} splits of {size} bytes")));
+            }
+            start += length;
+            if length == remaining {
+                break;
+            }
+        }
+    }
+    notices.extend(unsplit_table.map(|input| {
+        format!("{} goes whole to one map, in case it has a header; to split it, say whether it has", input.name())
+    }));
+    Ok(splits)
+}
+
+/// A mapper that skips its first line would lose a row in every split but the first.
+fn may_have_header(input: &InputFile, spec: &JobSpec) -> bool {
+    let extension = input.path.extension().unwrap_or_default();
+    let is_table = extension.eq_ignore_ascii_case("csv") || extension.eq_ignore_ascii_case("tsv");
+    is_table && spec.header == Header::Unknown && spec.dialect() == Dialect::Native
+}

@@ -1,0 +1,26 @@
+//! The vocabulary that every other part of mapmill shares: what a job is, how it is going, and what its master and
+//! workers say to each other.
+
+mod counters;
+mod error;
+mod ids;
+mod messages;
+pub mod properties;
+mod reporter;
+mod settings;
+mod spec;
+mod split;
+mod status;
+
+pub use counters::{Counter, Counters, MAX_USER_COUNTERS};
+pub use error::{Error, IoContext, Result};
+pub use ids::{AttemptId, JobId, TaskId, TaskKind};
+pub use messages::{Assignment, FinishedMap, Progress, ToMaster, ToWorker};
+pub use reporter::{Phase, Reporter};
+pub use settings::{ByteSize, Property, Settings};
+pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
+pub use split::{FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};
+pub use status::{Failure, JobEvent, JobState, JobStatus, TaskTally};
+
+/// The longest line, or key and value together, that a job can hold.
+pub const MAX_RECORD_BYTES: usize = 1 << 30;

@@ -1,0 +1,60 @@
+//! What a master and its workers say to each other. Records never pass this way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AttemptId, Counters, Failure, Split};
+
+/// From the master to a worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// Run this attempt.
+    Run(Assignment),
+    /// These maps have output for the running reduce.
+    MapsFinished(Vec<FinishedMap>),
+    /// The running attempt is the one that may commit its task.
+    Commit,
+}
+
+/// One attempt, as given to a worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    /// The attempt.
+    pub attempt: AttemptId,
+    /// What a map reads. A reduce has none.
+    pub split: Option<Split>,
+    /// Whether the job fails if this attempt does, so that no other attempt will need its input.
+    pub last_chance: bool,
+}
+
+/// A map whose output can be fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FinishedMap {
+    /// The attempt that won.
+    pub attempt: AttemptId,
+    /// Its split's place in input order.
+    pub rank: u32,
+}
+
+/// From a worker to the master, about one attempt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToMaster {
+    /// The attempt has done something since its last report.
+    Progress(Progress),
+    /// The attempt has written its output and asks to commit it.
+    MayCommit,
+    /// The attempt is complete, with these counters.
+    Succeeded(Counters),
+    /// The attempt gave up.
+    Failed(Box<Failure>),
+}
+
+/// How far a running attempt has come.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// From 0 to 1.
+    pub fraction: f64,
+    /// What the user's code last said that it is doing.
+    pub status: String,
+    /// Its counters so far.
+    pub counters: Counters,
+}

@@ -1,0 +1,155 @@
+//! A job's settings: text by name, checked when set and typed when read.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::properties::{self, Definition};
+use crate::{Error, Result};
+
+/// A setting that mapmill reads, with the type of its value.
+pub struct Property<T> {
+    pub(crate) definition: Definition,
+    pub(crate) value: PhantomData<T>,
+}
+
+impl<T> Property<T> {
+    /// The current name.
+    pub const fn name(&self) -> &'static str {
+        self.definition.name
+    }
+}
+
+/// A type that a property can have.
+pub trait Value: Sized {
+    const EXPECTED: &str;
+    fn parse(text: &str) -> Option<Self>;
+}
+
+impl Value for String {
+    const EXPECTED: &str = "text";
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.to_owned())
+    }
+}
+
+impl Value for bool {
+    const EXPECTED: &str = "true or false";
+    fn parse(text: &str) -> Option<Self> {
+        text.trim().to_ascii_lowercase().parse().ok()
+    }
+}
+
+macro_rules! numeric_values {
+    ($($type:ty = $expected:literal,)*) => {$(
+        impl Value for $type {
+            const EXPECTED: &str = $expected;
+            fn parse(text: &str) -> Option<Self> {
+                text.trim().parse().ok()
+            }
+        }
+    )*};
+}
+
+numeric_values! {
+    u32 = "a whole number, 0 or more",
+    u64 = "a whole number, 0 or more",
+    i64 = "a whole number",
+    f64 = "a number",
+    std::num::NonZeroU32 = "a whole number, 1 or more",
+    ByteSize = "a size such as 512M or 2G",
+}
+
+/// A number of bytes, written with an optional binary suffix: `64K`, `512M`, `1.5G`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByteSize(pub u64);
+
+impl FromStr for ByteSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = unit.to_ascii_uppercase();
+        let unit = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
+        let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == unit);
+        match (number.trim().parse::<f64>(), power) {
+            (Ok(number), Some(power)) if number >= 0.0 => Ok(Self((number * 1024f64.powi(power as i32)) as u64)),
+            _ => Err(format!("expected {}", Self::EXPECTED)),
+        }
+    }
+}
+
+/// Settings by Hadoop's property names. Names that mapmill does not know are kept for the job's own use.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    /// Sets a property by its current or old name, and refuses a value of the wrong type.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let definition = properties::find(name);
+        if let Some(Err(expected)) = definition.map(|definition| (definition.check)(value)) {
+            return Err(Error::Invalid(format!("{name} must be {expected}, not `{value}`")));
+        }
+        self.0.insert(definition.map_or(name, |definition| definition.name).to_owned(), value.to_owned());
+        Ok(())
+    }
+
+    /// The text of any property, or its default.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        let definition = properties::find(name);
+        let given = self.0.get(definition.map_or(name, |definition| definition.name));
+        given.map(String::as_str).or(definition?.default)
+    }
+
+    /// The value of a property, if it is set or has a default.
+    pub fn optional<T: Value>(&self, property: &Property<T>) -> Option<T> {
+        T::parse(self.0.get(property.name()).map(String::as_str).or(property.definition.default)?)
+    }
+
+    /// The value of a property that has a default.
+    pub fn get<T: Value>(&self, property: &Property<T>) -> T {
+        self.optional(property).expect("the property has a default")
+    }
+
+    /// Every property that is set or has a default, under its current name and under each old one.
+    pub fn all_spellings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let known = properties::ALL.iter().filter_map(|definition| Some((definition, self.text(definition.name)?)));
+        let known = known.flat_map(|(definition, value)| definition.names().map(move |name| (name, value)));
+        known.chain(self.0.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_names_set_the_current_property() {
+        let mut settings = Settings::default();
+        settings.set("mapred.reduce.tasks", " 7").unwrap();
+        assert_eq!(settings.get(&properties::REDUCES), 7);
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_refused_by_name() {
+        let error = Settings::default().set("mapreduce.job.reduces", "many").unwrap_err();
+        assert_eq!(error.to_string(), "mapreduce.job.reduces must be a whole number, 0 or more, not `many`");
+    }
+
+    #[test]
+    fn sizes_take_binary_suffixes() {
+        for (text, bytes) in [("17", 17), ("64k", 65536), ("1.5G", 3 << 29), ("2MiB", 2 << 20), ("3 MB", 3 << 20)] {
+            assert_eq!(text.parse(), Ok(ByteSize(bytes)));
+        }
+        assert!(["", "M", "-1M", "3X"].iter().all(|text| text.parse::<ByteSize>().is_err()));
+    }
+
+    #[test]
+    fn every_default_has_its_propertys_type() {
+        for definition in properties::ALL {
+            assert!(definition.default.is_none_or(|text| (definition.check)(text).is_ok()), "{}", definition.name);
+        }
+    }
+}

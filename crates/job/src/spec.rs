@@ -1,0 +1,161 @@
+//! The description of a job, which every front end builds.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Settings, TaskKind, properties};
+
+/// Everything that a user says about a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobSpec {
+    /// The code to run.
+    pub program: Program,
+    /// Files, directories and globs to read, in order.
+    pub inputs: Vec<OsString>,
+    /// Whether input files start with a header line.
+    pub header: Header,
+    /// Whether each input file must go whole to one map.
+    pub whole_files: bool,
+    /// Where the result goes.
+    pub output: Output,
+    /// Files that tasks need beside them.
+    pub files: Vec<ShippedFile>,
+    /// Everything else, by property name.
+    pub settings: Settings,
+}
+
+impl JobSpec {
+    /// A job with no input or output yet, and default settings.
+    pub fn new(program: Program) -> Self {
+        Self {
+            program,
+            inputs: Vec::new(),
+            header: Header::Unknown,
+            whole_files: false,
+            output: Output::Temporary,
+            files: Vec::new(),
+            settings: Settings::default(),
+        }
+    }
+
+    /// Whose conventions the job follows.
+    pub fn dialect(&self) -> Dialect {
+        match &self.program {
+            Program::Commands(commands) => commands.dialect,
+            Program::Rust { .. } => Dialect::Native,
+        }
+    }
+
+    /// The number of reducers.
+    pub fn reducers(&self) -> u32 {
+        self.settings.get(&properties::REDUCES)
+    }
+
+    /// What one task of this kind needs.
+    pub fn resources(&self, kind: TaskKind) -> Resources {
+        let (memory, cores) = match kind {
+            TaskKind::Map => (properties::MAP_MEMORY_MB, properties::MAP_CORES),
+            TaskKind::Reduce => (properties::REDUCE_MEMORY_MB, properties::REDUCE_CORES),
+        };
+        Resources {
+            // Hadoop writes "not set" as -1.
+            memory_mb: self.settings.optional(&memory).map_or(0, |mb| mb.max(0) as u64),
+            cores: self.settings.get(&cores).get(),
+        }
+    }
+}
+
+/// A job's code, in a form that can be sent to another process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Program {
+    /// Programs that read and write lines.
+    Commands(Commands),
+    /// A job defined in the running binary.
+    Rust {
+        /// The name under which the binary knows it.
+        name: String,
+        /// What it is rebuilt from, each as JSON.
+        parameters: BTreeMap<String, String>,
+    },
+}
+
+/// The commands of a streaming job. A missing mapper or reducer passes its input on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commands {
+    /// How commands and their lines are understood.
+    pub dialect: Dialect,
+    /// Runs once per split.
+    pub mapper: Option<String>,
+    /// Runs on each map's sorted output.
+    pub combiner: Option<String>,
+    /// Runs once per partition.
+    pub reducer: Option<String>,
+    /// Extra environment variables.
+    pub environment: Vec<(String, String)>,
+}
+
+/// The two sets of conventions for paths, splits, commands and lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    /// What a shell user expects: `mapmill run` and Rust jobs.
+    Native,
+    /// Hadoop's, byte for byte: `mapmill streaming`.
+    Hadoop,
+}
+
+/// What is known about the first line of each input file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Header {
+    /// Nothing, so `.csv` and `.tsv` files are not split.
+    Unknown,
+    /// It is a header, and every split of the file starts with it.
+    Present,
+    /// It is a record like the others.
+    Absent,
+}
+
+/// Where a job's files end up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Output {
+    /// A directory that appears whole, or not at all.
+    Directory {
+        /// Its path.
+        path: OsString,
+        /// Whether an earlier job's output there may be replaced.
+        overwrite: bool,
+    },
+    /// Scratch space that lasts until the submitter has read it.
+    Temporary,
+}
+
+/// A file or directory that tasks can open by a short name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShippedFile {
+    /// Where it is at submission.
+    #[serde(with = "crate::split::raw_path")]
+    pub source: PathBuf,
+    /// What tasks call it, if not by its own name.
+    pub alias: Option<String>,
+}
+
+/// An amount of memory and cores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resources {
+    /// Memory in MB.
+    pub memory_mb: u64,
+    /// Cores.
+    pub cores: u32,
+}
+
+impl Resources {
+    /// What is left after taking `need`, if there is enough.
+    pub fn minus(self, need: Self) -> Option<Self> {
+        Some(Self {
+            memory_mb: self.memory_mb.checked_sub(need.memory_mb)?,
+            cores: self.cores.checked_sub(need.cores)?,
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! The piece of input that one map reads.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// One map's input.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Split {
+    /// Its place in input order, which is the order in which reducers see its values.
+    pub rank: u32,
+    /// Its size, which weighs its progress.
+    pub bytes: u64,
+    /// The hosts that hold its data.
+    pub hosts: Vec<String>,
+    /// What to read.
+    pub source: SplitSource,
+}
+
+/// What a split refers to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum SplitSource {
+    /// A range of a file.
+    File(FileSplit),
+    /// Something that only the job's own input format understands.
+    Custom {
+        /// The split as that format encoded it.
+        encoded: Vec<u8>,
+        /// What to call it in a failure.
+        label: String,
+    },
+}
+
+impl fmt::Display for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            SplitSource::File(split) => split.fmt(f),
+            SplitSource::Custom { label, .. } => f.write_str(label),
+        }
+    }
+}
+
+/// A range of bytes of one file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileSplit {
+    /// The file to open.
+    #[serde(with = "raw_path")]
+    pub path: PathBuf,
+    /// What the user called it, where `path` is a spooled copy of a pipe.
+    pub spooled_from: Option<String>,
+    /// The offset of the first byte.
+    pub start: u64,
+    /// The number of bytes.
+    pub length: u64,
+    /// The file as it was at submission.
+    pub version: FileVersion,
+    /// What ends its lines.
+    pub line_ends: LineEnds,
+    /// Whether the file's first line is read before this range.
+    pub repeat_header: bool,
+}
+
+impl FileSplit {
+    /// What to call the file.
+    pub fn name(&self) -> String {
+        self.spooled_from.clone().unwrap_or_else(|| self.path.display().to_string())
+    }
+}
+
+impl fmt::Display for FileSplit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, bytes {}-{}", self.name(), self.start, self.start + self.length)
+    }
+}
+
+/// Enough about a file to tell that it has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// Its size.
+    pub bytes: u64,
+    /// Its device and inode.
+    pub identity: (u64, u64),
+    /// Its modification time, in seconds and nanoseconds.
+    pub modified: (i64, i64),
+}
+
+/// What ends a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LineEnds {
+    /// LF alone; every CR is data.
+    Lf,
+    /// LF or CR LF; a lone CR is data.
+    LfOrCrLf,
+    /// LF, CR LF or a lone CR, as in Hadoop's `LineReader`.
+    Any,
+}
+
+/// Serde's own form of a path refuses names that are not UTF-8.
+#[expect(missing_docs, reason = "the two functions that `serde(with)` looks for")]
+pub mod raw_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
+    }
+}

@@ -1,0 +1,68 @@
+//! Serde values as bytes that sort as the values do, and as lines of text.
+
+mod decode;
+mod ordered;
+mod text;
+mod walk;
+
+use std::fmt::Display;
+
+use mapmill_job::Error as JobError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use text::TextLine;
+
+/// Why a value cannot be encoded or decoded.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot encode or decode a key or value: {0}")]
+pub struct Error(Box<str>);
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    #[cold]
+    pub fn new(message: impl Display) -> Self {
+        Self(message.to_string().into())
+    }
+}
+
+impl serde::ser::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::new(message)
+    }
+}
+
+impl serde::de::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<Error> for JobError {
+    fn from(error: Error) -> Self {
+        Self::User(error.to_string())
+    }
+}
+
+/// Appends the ordered encoding of a value.
+#[inline(always)]
+pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<()> {
+    walk::Walker(&mut ordered::Encoder::new(out)).visit(value)
+}
+
+/// Decodes what [`encode`] wrote for a value of the same type.
+#[inline(always)]
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    decode::Decoder::decode_all(bytes)
+}
+
+/// Serde passes over `Reverse` as if it were not there, which would sort such a key the wrong way in silence. Only its
+/// name gives it away. The compiler works this out, so it costs nothing at run time.
+#[inline(always)]
+fn is_reverse<T: ?Sized>() -> bool {
+    std::any::type_name::<T>().trim_start_matches('&').starts_with("core::cmp::Reverse<")
+}
+
+#[cfg(test)]
+mod tests;

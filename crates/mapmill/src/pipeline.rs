@@ -1,0 +1,155 @@
+//! A job's code with its types erased, as the runtime runs it.
+
+use std::sync::Arc;
+
+use mapmill_engine::{
+    Batch, Collect, Combiner, HashPartitioner, KeyOrder, Merge, Partitioner, RangePartitioner, ReduceInput,
+};
+use mapmill_formats::SplitRule;
+use mapmill_job::{Counter, Split};
+use mapmill_runtime::{CommitHooks, MapSide, TaskProgram};
+
+use crate::committer::Hooks;
+use crate::mapper::MapStage;
+use crate::output::Destination;
+use crate::reducer::{self, Grouping, ReduceStage};
+use crate::{Committer, JobError, JobInfo, JobResult, Planner, Task};
+
+/// A sample reads this many records at each of at least this many places, and keeps as many keys from each.
+const SAMPLE_SIZE: usize = 256;
+
+/// All of a job's code, from input to output.
+pub struct Pipeline {
+    stages: Stages,
+    destination: Destination,
+    committer: Option<Box<dyn CommitHooks>>,
+}
+
+pub(crate) struct Stages {
+    pub map: Box<dyn MapStage>,
+    pub combiner: Option<Box<dyn Combiner>>,
+    pub partitioning: Partitioning,
+    pub order: KeyOrder,
+    pub grouping: Option<Box<Grouping>>,
+    pub reduce: Option<Reduce>,
+}
+
+pub(crate) enum Partitioning {
+    Hash,
+    TotalOrder,
+    Custom(Box<dyn Partitioner>),
+}
+
+pub(crate) struct Reduce {
+    pub stage: Box<ReduceStage>,
+    pub keeps_state: bool,
+}
+
+impl Stages {
+    pub fn new(map: Box<dyn MapStage>) -> Self {
+        Self {
+            map,
+            combiner: None,
+            partitioning: Partitioning::Hash,
+            order: KeyOrder::Bytes,
+            grouping: None,
+            reduce: None,
+        }
+    }
+}
+
+impl Pipeline {
+    pub(crate) fn new(stages: Stages, destination: Destination) -> Self {
+        Self { stages, destination, committer: None }
+    }
+
+    /// Adds a [`Committer`].
+    pub fn commit_with(self, committer: impl Committer) -> Self {
+        Self { committer: Some(Box::new(Hooks(committer))), ..self }
+    }
+
+    /// Refuses combinations that would give a wrong answer.
+    pub(crate) fn check(&self, job: &JobInfo) -> JobResult<()> {
+        let Stages { partitioning, grouping, reduce, .. } = &self.stages;
+        let problem = match job.reducers() {
+            0 if reduce.is_some() => "the job has a reducer, so it cannot run with 0 reducers",
+            2.. if grouping.is_some() && !matches!(partitioning, Partitioning::Custom(_)) => {
+                "with several reducers, `group_by` needs a `partition` that keeps each group together"
+            }
+            _ => return Ok(()),
+        };
+        Err(JobError::Invalid(problem.into()))
+    }
+}
+
+impl TaskProgram for Pipeline {
+    fn splits(&self, planner: &mut mapmill_runtime::Planner<'_>) -> JobResult<Vec<Split>> {
+        self.stages.map.splits(&mut Planner { rule: planner.machine_rule(), inner: planner })
+    }
+
+    fn boundaries(
+        &self,
+        planner: &mut mapmill_runtime::Planner<'_>,
+        new_task: &dyn Fn() -> JobResult<Arc<mapmill_runtime::Task>>,
+    ) -> JobResult<Vec<Vec<u8>>> {
+        let reducers = planner.job().spec.reducers();
+        if reducers < 2 || !matches!(self.stages.partitioning, Partitioning::TotalOrder) {
+            return Ok(Vec::new());
+        }
+        // Many places, because input is often nearly sorted already.
+        let places = (4 * reducers as usize).clamp(SAMPLE_SIZE, 16 * SAMPLE_SIZE);
+        let splits = self.stages.map.splits(&mut Planner { rule: SplitRule::Count(places as u64), inner: planner })?;
+        let mut sample = Vec::new();
+        for neighbours in splits.chunks(splits.len().div_ceil(2 * places).max(1)) {
+            let mut keys = Vec::new();
+            let keep = &mut |batch: Batch<'_>| {
+                keys.extend(batch.records().take(SAMPLE_SIZE - keys.len()).map(|(key, _)| key.to_vec()));
+                Ok(())
+            };
+            self.stages.map.map(&Task::new(&new_task()?), &neighbours[0], SAMPLE_SIZE as u64, keep)?;
+            let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64 / keys.len() as f64;
+            sample.extend(keys.into_iter().map(|key| (key, weight)));
+        }
+        Ok(RangePartitioner::choose_boundaries(sample, reducers, &self.stages.order))
+    }
+
+    fn map(&self, inner: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
+        let task = Task::new(inner);
+        let mapper = &mut |next: &mut dyn Collect| self.stages.map.map(&task, split, u64::MAX, next);
+        let Some(side) = side else { return self.destination.write(&task, Counter::MapOutputRecords, mapper) };
+        let ranges = RangePartitioner { boundaries: &inner.job.boundaries, order: &self.stages.order };
+        match &self.stages.partitioning {
+            Partitioning::Hash => side.collect(&HashPartitioner, mapper),
+            Partitioning::TotalOrder => side.collect(&ranges, mapper),
+            Partitioning::Custom(partitioner) => side.collect(&**partitioner, mapper),
+        }
+    }
+
+    fn reduce(&self, task: &Arc<mapmill_runtime::Task>, input: ReduceInput<'_>) -> JobResult<()> {
+        let (task, grouping) = (Task::new(task), self.stages.grouping.as_deref());
+        let reduce = |merge: &mut Merge, next: &mut dyn Collect| match &self.stages.reduce {
+            Some(reduce) => (reduce.stage)(&task, grouping, merge, next),
+            None => reducer::pass_through(&task, merge, next),
+        };
+        // A range could end in the middle of a group.
+        if grouping.is_some() || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state) {
+            input.read_whole(|merge| {
+                self.destination.write(&task, Counter::ReduceOutputRecords, &mut |next| reduce(merge, next))
+            })
+        } else {
+            self.destination.write_ranges(&task, input, &reduce)
+        }
+    }
+
+    fn order(&self) -> &KeyOrder {
+        &self.stages.order
+    }
+
+    fn combiner(&self) -> Option<&dyn Combiner> {
+        self.stages.combiner.as_deref()
+    }
+
+    fn commit_hooks(&self) -> Option<&dyn CommitHooks> {
+        self.committer.as_deref()
+    }
+}

@@ -1,0 +1,116 @@
+//! One run of a job, before it starts.
+
+use std::path::Path;
+use std::time::Duration;
+
+use mapmill_job::{Header, JobSpec, Output, Program, ShippedFile, properties};
+use mapmill_runtime::Frontend;
+use serde::Serialize;
+
+use crate::{FinishedJob, Job, JobError, JobEvent, JobResult, RunningJob};
+
+/// The paths, parameters and settings of one run of a [`Job`]. A mistake in any shows when it is submitted.
+#[must_use]
+pub struct Submission {
+    job: Job,
+    spec: JobSpec,
+    mistake: Option<JobError>,
+}
+
+impl Submission {
+    pub(crate) fn new(job: Job) -> Self {
+        let spec = JobSpec::new(Program::Rust { name: job.name().into(), parameters: Default::default() });
+        Self { job, spec, mistake: None }.set(properties::JOB_NAME.name(), job.name())
+    }
+
+    /// Adds a file, a directory or a glob to the input. `-` is standard input.
+    pub fn input(mut self, path: impl AsRef<Path>) -> Self {
+        self.spec.inputs.push(path.as_ref().into());
+        self
+    }
+
+    /// Says whether input files start with a header line. If they do, every map reads its file's header first. Until
+    /// this is said, `.csv` and `.tsv` files are not split.
+    pub fn header(mut self, is_present: bool) -> Self {
+        self.spec.header = if is_present { Header::Present } else { Header::Absent };
+        self
+    }
+
+    /// Names the output directory, which must not exist. Without one, the job's files are temporary: see
+    /// [`FinishedJob::parts`].
+    pub fn output(mut self, path: impl AsRef<Path>) -> Self {
+        self.spec.output = Output::Directory { path: path.as_ref().into(), overwrite: false };
+        self
+    }
+
+    /// Names the output directory. If it holds an earlier job's output and nothing else, success replaces that.
+    pub fn overwrite_output(mut self, path: impl AsRef<Path>) -> Self {
+        self.spec.output = Output::Directory { path: path.as_ref().into(), overwrite: true };
+        self
+    }
+
+    /// Sets the number of reducers, and so of parts. The default is 1. With 0, each map writes a part, unsorted.
+    pub fn reducers(self, count: u32) -> Self {
+        self.set(properties::REDUCES.name(), count)
+    }
+
+    /// Sets the budget for mapmill's own buffers. The default is a quarter of the machine's memory.
+    pub fn memory(self, bytes: u64) -> Self {
+        self.set(properties::MEMORY.name(), bytes)
+    }
+
+    /// Pins the size of splits, which otherwise suits the machine.
+    pub fn split_size(self, bytes: u64) -> Self {
+        self.set(properties::SPLIT_MAX.name(), bytes)
+    }
+
+    /// Sets how many times each task is tried. The default is 1.
+    pub fn attempts(self, count: u32) -> Self {
+        self.set(properties::MAP_ATTEMPTS.name(), count).set(properties::REDUCE_ATTEMPTS.name(), count)
+    }
+
+    /// Sets any property, by Hadoop's name for it.
+    pub fn set(mut self, name: &str, value: impl ToString) -> Self {
+        self.mistake = self.mistake.or(self.spec.settings.set(name, &value.to_string()).err());
+        self
+    }
+
+    /// Gives the job's code a value, for [`JobInfo::parameter`](crate::JobInfo::parameter).
+    pub fn parameter(mut self, name: &str, value: impl Serialize) -> Self {
+        match (serde_json::to_string(&value), &mut self.spec.program) {
+            (Ok(json), Program::Rust { parameters, .. }) => drop(parameters.insert(name.into(), json)),
+            (Err(error), _) => self.mistake = Some(JobError::Invalid(format!("the parameter `{name}`: {error}"))),
+            (_, Program::Commands(_)) => unreachable!("this is a Rust job"),
+        }
+        self
+    }
+
+    /// Ships a file or directory to the tasks, for [`JobInfo::shipped_file`](crate::JobInfo::shipped_file).
+    pub fn ship(mut self, path: impl AsRef<Path>) -> Self {
+        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None });
+        self
+    }
+
+    /// Checks the output, computes the splits and starts the job.
+    pub fn submit(self) -> JobResult<RunningJob> {
+        let Self { job, spec, mistake } = self;
+        let frontend = Frontend { rust_jobs: Box::new(move |context| job.program(context)), ..Frontend::default() };
+        mistake.map_or_else(|| mapmill_runtime::submit(spec, &frontend), Err)
+    }
+
+    /// Submits the job and waits for it. Notices, such as of skipped input files, go to standard error.
+    pub fn run(self) -> JobResult<FinishedJob> {
+        let job = self.submit()?;
+        loop {
+            let has_ended = job.wait_for(Duration::from_millis(200));
+            for event in job.take_events() {
+                if let JobEvent::Notice(notice) = event {
+                    eprintln!("mapmill: {notice}");
+                }
+            }
+            if has_ended {
+                return job.wait();
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What passes between the master and its driver.
+
+use std::time::Duration;
+
+use mapmill_job::{AttemptId, Failure, JobEvent, JobSpec, Resources, Split, TaskKind, ToMaster, ToWorker, properties};
+
+/// What the master needs to know about a job.
+#[derive(Clone, Debug)]
+pub struct JobPlan {
+    /// One for each map.
+    pub splits: Vec<Split>,
+    /// The number of reduces.
+    pub reduces: u32,
+    /// The rules for maps.
+    pub map: StagePlan,
+    /// The rules for reduces.
+    pub reduce: StagePlan,
+    /// The share of maps that must finish before a reduce starts.
+    pub slow_start: f64,
+    /// How long an attempt may be silent before it fails. Without a limit, silence prompts a notice.
+    pub timeout: Option<Duration>,
+}
+
+/// The rules for one kind of task.
+#[derive(Clone, Copy, Debug)]
+pub struct StagePlan {
+    /// What each task needs.
+    pub resources: Resources,
+    /// How many failures of one task fail the job.
+    pub max_attempts: u32,
+}
+
+impl JobPlan {
+    /// The plan that a job's settings ask for.
+    pub fn new(spec: &JobSpec, splits: Vec<Split>) -> Self {
+        let settings = &spec.settings;
+        let stage = |kind, attempts| StagePlan {
+            resources: spec.resources(kind),
+            max_attempts: u32::from(settings.get(attempts)),
+        };
+        Self {
+            splits,
+            reduces: spec.reducers(),
+            map: stage(TaskKind::Map, &properties::MAP_ATTEMPTS),
+            reduce: stage(TaskKind::Reduce, &properties::REDUCE_ATTEMPTS),
+            slow_start: settings.get(&properties::SLOW_START),
+            timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT))).filter(|it| !it.is_zero()),
+        }
+    }
+}
+
+/// Identifies a worker. A driver never uses one id twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkerId(pub u64);
+
+/// A thread, process or container that runs one attempt at a time.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    /// Where it is.
+    pub host: String,
+    /// What it has.
+    pub resources: Resources,
+}
+
+/// Workers that the master would use if it had them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Demand {
+    /// For which tasks.
+    pub kind: TaskKind,
+    /// How many.
+    pub workers: usize,
+    /// What each must have.
+    pub resources: Resources,
+}
+
+/// From the driver to the master. A late or repeated event changes nothing.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The answer to [`Command::SetUpJob`].
+    JobSetUp(Result<(), Box<Failure>>),
+    /// A worker is ready for attempts.
+    WorkerReady(WorkerId, Worker),
+    /// A worker is gone, for this reason.
+    WorkerLost(WorkerId, String),
+    /// A worker speaks of an attempt.
+    Report(WorkerId, AttemptId, ToMaster),
+    /// The answer to [`Command::CommitJob`].
+    JobCommitted(Result<(), Box<Failure>>),
+    /// The answer to [`Command::AbortJob`].
+    JobAborted,
+    /// The driver cannot go on.
+    Fail(Box<Failure>),
+    /// The user wants the job stopped. Once the commit has begun, it is too late.
+    Kill,
+    /// Time has passed.
+    Tick,
+}
+
+/// From the master to the driver.
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// Run the committer's set-up.
+    SetUpJob,
+    /// Pass a message to a worker.
+    Send(WorkerId, ToWorker),
+    /// Stop a worker and whatever it is running, without waiting for user code.
+    Release(WorkerId),
+    /// No attempt will read this partition's map output again.
+    FreePartition(u32),
+    /// Publish the output.
+    CommitJob,
+    /// Remove the output.
+    AbortJob,
+    /// Add to the job's event stream.
+    Record(JobEvent),
+}

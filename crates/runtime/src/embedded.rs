@@ -1,0 +1,104 @@
+//! Drives the master on one machine: gives it workers within the machine's cores and memory, and does as it says.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use mapmill_job::{JobEvent, JobStatus, Resources, Result};
+use mapmill_master::{Command, Event, Master, Worker, WorkerId};
+use mapmill_storage::OutputCommitter;
+
+use crate::handle::Shared;
+use crate::supply::{WorkerLink, WorkerSupply};
+use crate::{CommitHooks, JobContext, TaskProgram, catch_panic};
+
+/// How stale a polled status can be.
+const STATUS_PERIOD: Duration = Duration::from_millis(25);
+
+pub(crate) struct Driver<'a> {
+    pub master: Master,
+    pub job: Arc<JobContext>,
+    pub program: Arc<dyn TaskProgram>,
+    pub committer: &'a OutputCommitter,
+    pub supply: Box<dyn WorkerSupply>,
+    pub capacity: Resources,
+    pub shared: &'a Shared,
+    pub events: Sender<Event>,
+}
+
+impl Driver<'_> {
+    /// Runs the job to its end.
+    pub fn run(mut self, inbox: &Receiver<Event>) -> JobStatus {
+        let (started, host) = (Instant::now(), mapmill_storage::host_name());
+        let mut workers = BTreeMap::<WorkerId, (Box<dyn WorkerLink>, Resources)>::new();
+        let (mut next_id, mut status_due) = (0, None);
+        while !self.master.is_finished() {
+            let now = started.elapsed();
+            let free = || workers.values().try_fold(self.capacity, |free, (_, taken)| free.minus(*taken));
+            let event = if let Some(command) = self.master.next_command() {
+                self.carry_out(command, &mut workers)
+            } else if let Some(demand) =
+                self.master.demand().filter(|it| free().and_then(|free| free.minus(it.resources)).is_some())
+            {
+                next_id += 1;
+                let (id, resources) = (WorkerId(next_id), demand.resources);
+                Some(match self.supply.start(id, self.events.clone()) {
+                    Ok(link) => {
+                        workers.insert(id, (link, resources));
+                        Event::WorkerReady(id, Worker { host: host.clone(), resources })
+                    }
+                    Err(error) => Event::Fail(error.into()),
+                })
+            } else if status_due.take_if(|due| *due <= now).is_some() {
+                self.shared.publish(self.master.status());
+                None
+            } else {
+                let wake = status_due.into_iter().chain(self.master.deadline()).min().unwrap_or(Duration::MAX);
+                Some(inbox.recv_timeout(wake.saturating_sub(now)).unwrap_or(Event::Tick))
+            };
+            let Some(event) = event else { continue };
+            match &event {
+                Event::WorkerLost(id, _) => drop(workers.remove(id)),
+                Event::Tick if self.master.deadline().is_none_or(|deadline| deadline > started.elapsed()) => continue,
+                _ => {}
+            }
+            self.master.handle(started.elapsed(), event);
+            status_due.get_or_insert(now + STATUS_PERIOD);
+        }
+        self.master.status()
+    }
+
+    /// Gives the command's answer, if it has one.
+    fn carry_out(
+        &self,
+        command: Command,
+        workers: &mut BTreeMap<WorkerId, (Box<dyn WorkerLink>, Resources)>,
+    ) -> Option<Event> {
+        match command {
+            Command::Send(id, message) => workers.get_mut(&id)?.0.send(message),
+            Command::Release(id) => drop(workers.remove(&id)),
+            Command::FreePartition(partition) => self.supply.free_partition(partition),
+            Command::Record(event) => self.shared.record(event),
+            Command::SetUpJob => {
+                return Some(Event::JobSetUp(self.hook(|it, job| it.setup_job(job)).map_err(Into::into)));
+            }
+            Command::CommitJob => {
+                // The rename comes last, so that any failure leaves no output directory.
+                let ready = self.committer.gather().and_then(|()| self.hook(|it, job| it.commit_job(job)));
+                return Some(Event::JobCommitted(ready.and_then(|()| self.committer.publish()).map_err(Into::into)));
+            }
+            Command::AbortJob => {
+                if let Err(error) = self.hook(|it, job| it.abort_job(job)) {
+                    self.shared.record(JobEvent::Notice(format!("the committer could not abort the job: {error}")));
+                }
+                return Some(Event::JobAborted);
+            }
+        }
+        None
+    }
+
+    fn hook(&self, step: fn(&dyn CommitHooks, &Arc<JobContext>) -> Result<()>) -> Result<()> {
+        self.program.commit_hooks().map_or(Ok(()), |hooks| catch_panic(|| step(hooks, &self.job)))
+    }
+}

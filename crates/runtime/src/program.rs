@@ -1,0 +1,116 @@
+//! What the runtime needs from a job's code, whether that is commands or Rust.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use mapmill_engine::{Combiner, KeyOrder, ReduceInput};
+use mapmill_formats::{InputFile, SplitRule, list_inputs, split_files};
+use mapmill_job::{Error, FileSplit, Program, Result, Split};
+use mapmill_storage::Local;
+
+use crate::commands::CommandProgram;
+use crate::{JobContext, MapSide, Task};
+
+/// A job's code. Each process that runs tasks builds one from the [`JobContext`].
+pub trait TaskProgram: Send + Sync {
+    /// Cuts the input into splits, one for each map.
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<Split>>;
+
+    /// Chooses [`JobContext::boundaries`]. What the tasks from `new_task` count or write is thrown away.
+    fn boundaries(
+        &self,
+        _planner: &mut Planner<'_>,
+        _new_task: &dyn Fn() -> Result<Arc<Task>>,
+    ) -> Result<Vec<Vec<u8>>> {
+        Ok(Vec::new())
+    }
+
+    /// Maps a split into `side`, or without one into a part of the output.
+    fn map(&self, task: &Arc<Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> Result<()>;
+
+    /// Reduces a partition into a part of the output.
+    fn reduce(&self, task: &Arc<Task>, input: ReduceInput<'_>) -> Result<()>;
+
+    /// The order of keys.
+    fn order(&self) -> &KeyOrder {
+        &KeyOrder::Bytes
+    }
+
+    /// A combiner that can run on emit and inside merges.
+    fn combiner(&self) -> Option<&dyn Combiner> {
+        None
+    }
+
+    /// A committer that runs beside the one for the output directory.
+    fn commit_hooks(&self) -> Option<&dyn CommitHooks> {
+        None
+    }
+}
+
+/// The steps of a commit. The job's run where the master is, and a task's where the task is.
+#[expect(missing_docs, reason = "`mapmill::Committer` describes each")]
+pub trait CommitHooks: Send + Sync {
+    fn setup_job(&self, job: &Arc<JobContext>) -> Result<()>;
+    fn setup_task(&self, task: &Arc<Task>) -> Result<()>;
+    fn commit_task(&self, task: &Arc<Task>) -> Result<()>;
+    fn abort_task(&self, task: &Arc<Task>) -> Result<()>;
+    fn commit_job(&self, job: &Arc<JobContext>) -> Result<()>;
+    fn abort_job(&self, job: &Arc<JobContext>) -> Result<()>;
+}
+
+/// Builds the code of a Rust job.
+pub type ProgramFactory = dyn Fn(&Arc<JobContext>) -> Result<Box<dyn TaskProgram>> + Sync;
+
+pub(crate) fn build(job: &Arc<JobContext>, rust_jobs: &ProgramFactory) -> Result<Box<dyn TaskProgram>> {
+    match &job.spec.program {
+        Program::Commands(commands) => Ok(Box::new(CommandProgram::new(commands, job)?)),
+        Program::Rust { .. } => catch_panic(|| rust_jobs(job)),
+    }
+}
+
+/// Makes an error of a panic in user code.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Err(Error::User(format!("panicked: {}", text.unwrap_or("with no message"))))
+    })
+}
+
+/// Helps a program to make its splits, at submission.
+pub struct Planner<'a> {
+    pub(crate) job: &'a Arc<JobContext>,
+    /// Listed on first use, because a job's own input format need not read files.
+    pub(crate) files: Option<Vec<InputFile>>,
+    pub(crate) notices: Vec<String>,
+}
+
+impl Planner<'_> {
+    /// The job.
+    pub fn job(&self) -> &Arc<JobContext> {
+        self.job
+    }
+
+    /// The rule that gives as few splits as keep this machine busy.
+    pub fn machine_rule(&self) -> SplitRule {
+        SplitRule::ForCores(self.job.cores)
+    }
+
+    /// The files that the job's input paths stand for, in input order.
+    pub fn files(&mut self) -> Result<&[InputFile]> {
+        if self.files.is_none() {
+            if self.job.spec.inputs.is_empty() {
+                return Err(Error::Invalid("the job has no input".into()));
+            }
+            let listing = list_inputs(&Local, &self.job.spec, &self.job.scratch)?;
+            self.notices.extend(listing.notices);
+            self.files = Some(listing.files);
+        }
+        Ok(self.files.as_deref().unwrap_or_default())
+    }
+
+    /// The splits of those files as text, in input order.
+    pub fn text_splits(&mut self, rule: SplitRule) -> Result<Vec<FileSplit>> {
+        self.files()?;
+        split_files(&Local, self.files.as_deref().unwrap_or_default(), &self.job.spec, rule, &mut self.notices)
+    }
+}

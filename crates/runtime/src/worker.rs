@@ -1,0 +1,197 @@
+//! The task runner: takes attempts from the master, one at a time, and runs each to its commit.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread;
+use std::time::Duration;
+
+use mapmill_engine::{Merger, ReduceInput, Segment, Store};
+use mapmill_job::{
+    Assignment, AttemptId, Counter, Counters, Error, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
+};
+use mapmill_streaming::{ProcessGroup, StderrLog};
+use parking_lot::Mutex;
+
+use crate::map_side::{Workspace, count_spills};
+use crate::shuffle::Shuffle;
+use crate::{JobContext, MapSide, Task, TaskProgram, catch_panic};
+
+const HEARTBEAT: Duration = Duration::from_millis(100);
+
+/// What all workers in one process share.
+pub(crate) struct Site {
+    pub job: Arc<JobContext>,
+    pub program: Arc<dyn TaskProgram>,
+    pub store: Arc<Store>,
+    pub shuffle: Arc<dyn Shuffle>,
+    pub log: Arc<StderrLog>,
+    /// How many cores' shares of `store` a reduce may use.
+    pub reduce_shares: usize,
+}
+
+/// The part of a worker that other threads can reach.
+#[derive(Default)]
+pub(crate) struct Control {
+    group: Arc<ProcessGroup>,
+    task: Mutex<Option<Arc<Task>>>,
+    is_stopped: AtomicBool,
+}
+
+impl Control {
+    /// Kills the worker's children, and has its attempt fail as soon as user code lets it.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, SeqCst);
+        self.task.lock().as_ref().inspect(|task| task.reporter.stop());
+        self.group.close();
+    }
+
+    fn watch(&self, task: &Arc<Task>) {
+        *self.task.lock() = Some(Arc::clone(task));
+        if self.is_stopped.load(SeqCst) {
+            task.reporter.stop();
+        }
+    }
+}
+
+/// Sends a report to the master.
+pub(crate) type Outbox<'a> = &'a (dyn Fn(AttemptId, ToMaster) + Sync);
+
+/// Runs attempts until `inbox` closes.
+pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, outbox: Outbox<'_>) {
+    let timeout = Duration::from_millis(site.job.spec.settings.get(&properties::TASK_TIMEOUT));
+    let heartbeat = if timeout.is_zero() { HEARTBEAT } else { HEARTBEAT.min(timeout / 5) };
+    thread::scope(|scope| {
+        let (_is_serving, has_ended) = channel::<()>();
+        scope.spawn(move || {
+            while has_ended.recv_timeout(heartbeat) == Err(RecvTimeoutError::Timeout) {
+                let task = control.task.lock().clone();
+                if let Some((progress, attempt)) = task.and_then(|it| Some((it.reporter.report()?, it.attempt))) {
+                    outbox(attempt, ToMaster::Progress(progress));
+                }
+            }
+        });
+        let mut runner = Runner { site, control, inbox, outbox, heartbeat, workspace: None };
+        while let Ok(message) = runner.inbox.recv() {
+            // Anything else was meant for an attempt that has ended.
+            if let ToWorker::Run(assignment) = message {
+                let attempt = assignment.attempt;
+                outbox(
+                    attempt,
+                    runner.run(assignment).map_or_else(|it| ToMaster::Failed(it.into()), ToMaster::Succeeded),
+                );
+            }
+        }
+    });
+}
+
+struct Runner<'a> {
+    site: &'a Site,
+    control: &'a Control,
+    inbox: Receiver<ToWorker>,
+    outbox: Outbox<'a>,
+    heartbeat: Duration,
+    workspace: Option<Workspace>,
+}
+
+impl Runner<'_> {
+    fn run(&mut self, Assignment { attempt, split, last_chance }: Assignment) -> Result<Counters> {
+        let Site { job, program, store, log, .. } = self.site;
+        // Only a success puts it back: a failure can leave it in the middle of anything.
+        let mut workspace = self.workspace.take().map_or_else(|| Workspace::new(store), Ok)?;
+        let task = Task::begin(job, attempt, split, &self.control.group, log)?;
+        self.control.watch(&task);
+        let worked = catch_panic(|| {
+            program.commit_hooks().map_or(Ok(()), |hooks| hooks.setup_task(&task))?;
+            match &task.split {
+                Some(split) => self.map(&task, split, &mut workspace),
+                None => self.reduce(&task, last_chance, &mut workspace),
+            }
+        });
+        let committed = task.outcome(worked).and_then(|()| catch_panic(|| self.commit(&task)));
+        *self.control.task.lock() = None;
+        if let Err(error) = committed {
+            // The first cause is the one to report.
+            let _ = catch_panic(|| program.commit_hooks().map_or(Ok(()), |hooks| hooks.abort_task(&task)));
+            task.output.discard();
+            return Err(error);
+        }
+        count_spills(&task.reporter, &mut workspace.writer);
+        self.workspace = Some(workspace);
+        Ok(task.reporter.take_counters())
+    }
+
+    fn map(&self, task: &Arc<Task>, split: &Split, workspace: &mut Workspace) -> Result<()> {
+        let program = &*self.site.program;
+        if task.job.spec.reducers() == 0 {
+            return program.map(task, split, None);
+        }
+        let mut side = MapSide::new(task, program, workspace)?;
+        program.map(task, split, Some(&mut side))?;
+        let output = side.output;
+        self.site.shuffle.publish(task.attempt, output, &mut self.merger(task, workspace))
+    }
+
+    fn reduce(&self, task: &Arc<Task>, last_chance: bool, workspace: &mut Workspace) -> Result<()> {
+        let (reporter, maps) = (&task.reporter, task.job.maps);
+        workspace.buffer = None;
+        let (mut copied, mut segments) = (0, Vec::<(u32, Segment)>::new());
+        while copied < maps {
+            let ToWorker::MapsFinished(finished) = self.receive(task)? else { continue };
+            for map in finished {
+                let (shuffle, partition) = (&self.site.shuffle, task.attempt.task.index);
+                let fetched = shuffle.fetch(map.attempt, partition, last_chance, &mut workspace.writer)?;
+                segments.extend(fetched.into_iter().map(|segment| (map.rank, segment)));
+                copied += 1;
+                reporter.advance(Phase::Copy, f64::from(copied) / f64::from(maps))?;
+            }
+        }
+        segments.sort_by_key(|(rank, _)| *rank);
+        let segments: Vec<_> = segments.into_iter().map(|(_, segment)| segment).collect();
+        reporter.count(Counter::ShuffledMaps, maps.into());
+        reporter.count(Counter::ReduceShuffleBytes, segments.iter().map(Segment::bytes).sum());
+
+        let memory = self.site.store.task_bytes() * self.site.reduce_shares;
+        let segments =
+            self.merger(task, workspace).fit(segments, memory, &|share| reporter.advance(Phase::Sort, share))?;
+        reporter.advance(Phase::Reduce, 0.0)?;
+        let (order, threads) = (self.site.program.order(), cores_per_reduce(&task.job));
+        self.site.program.reduce(task, ReduceInput { segments, order, threads, memory, reporter })
+    }
+
+    fn merger<'a>(&'a self, task: &'a Task, workspace: &'a mut Workspace) -> Merger<'a> {
+        let program = &self.site.program;
+        let (order, combiner) = (program.order(), program.combiner());
+        Merger { writer: &mut workspace.writer, order, combiner, reporter: &task.reporter }
+    }
+
+    fn commit(&self, task: &Arc<Task>) -> Result<()> {
+        let (hooks, bytes) = (self.site.program.commit_hooks(), task.output.seal()?);
+        if hooks.is_some() || bytes.is_some() {
+            (self.outbox)(task.attempt, ToMaster::MayCommit);
+            while !matches!(self.receive(task)?, ToWorker::Commit) {}
+        }
+        match bytes {
+            Some(bytes) => task.output.commit().map(|()| task.reporter.count(Counter::BytesWritten, bytes))?,
+            None => task.output.discard(),
+        }
+        hooks.map_or(Ok(()), |hooks| hooks.commit_task(task))
+    }
+
+    /// Waiting for the master is not silence.
+    fn receive(&self, task: &Task) -> Result<ToWorker> {
+        loop {
+            task.reporter.alive()?;
+            match self.inbox.recv_timeout(self.heartbeat) {
+                Err(RecvTimeoutError::Timeout) => {}
+                message => return message.map_err(|_| Error::Killed),
+            }
+        }
+    }
+}
+
+/// With fewer reducers than cores, each gets several.
+pub(crate) fn cores_per_reduce(job: &JobContext) -> usize {
+    let asked = job.spec.resources(TaskKind::Reduce).cores.min(job.cores);
+    asked.max(job.cores / job.spec.reducers().max(1)) as usize
+}

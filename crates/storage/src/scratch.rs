@@ -1,0 +1,43 @@
+//! A job's private temporary space.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use mapmill_job::{IoContext, JobId, Result};
+
+use crate::lease::Lease;
+
+/// An owner-only directory that is removed when this is dropped, or by the next job if the process dies first.
+pub struct Scratch(pub(crate) Lease);
+
+impl Scratch {
+    /// Makes the directory under `parent`, or under the system's temporary directory.
+    pub fn create(parent: Option<&Path>, job: JobId) -> Result<Self> {
+        let parent = parent.map_or_else(default_parent, Path::to_owned);
+        let lease = fs::create_dir_all(&parent).and_then(|()| Lease::take(&parent.canonicalize()?, job, "scratch"));
+        lease.at("make scratch space in", &parent).map(Self)
+    }
+
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Removes a directory that a task has finished with.
+    pub fn discard(directory: &Path) {
+        crate::lease::remove_tree(directory);
+    }
+}
+
+/// Spilling to a tmpfs would spend the memory that the spill is meant to save.
+fn default_parent() -> PathBuf {
+    let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+    let is_writable = |path: &&PathBuf| rustix::fs::access(*path, rustix::fs::Access::WRITE_OK).is_ok();
+    candidates.iter().filter(is_writable).find(|path| !is_in_memory(path)).unwrap_or(&candidates[0]).clone()
+}
+
+fn is_in_memory(path: &Path) -> bool {
+    const TMPFS_MAGIC: u32 = 0x0102_1994;
+    const RAMFS_MAGIC: u32 = 0x8584_58f6;
+    rustix::fs::statfs(path).is_ok_and(|status| matches!(status.f_type as u32, TMPFS_MAGIC | RAMFS_MAGIC))
+}

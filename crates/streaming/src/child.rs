@@ -1,0 +1,301 @@
+//! Runs a command and serves its three streams from one thread, so no order of reads and writes can deadlock.
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use mapmill_formats::LineBuffer;
+use mapmill_job::{Counter, Error, IoContext, LineEnds, Reporter, Result, Settings, properties};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+
+use crate::stderr::StderrReader;
+use crate::{CommandLine, Environment, ProcessGroup, program};
+
+/// How often a quiet child is checked for having died while something else holds its pipes open.
+const PATIENCE: Duration = Duration::from_millis(100);
+const RAW_READ_BYTES: usize = 256 << 10;
+
+/// Takes bytes: a child's input, or its output.
+pub type Feed<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// Shows whole lines of a child's standard error to the user.
+pub type StderrLog = dyn Fn(&[u8]) + Send + Sync;
+
+/// How a child's standard output is handed over.
+#[derive(Clone, Copy)]
+pub enum OutputMode {
+    /// As it comes.
+    Raw,
+    /// In whole lines, each ended by one LF.
+    Lines(LineEnds),
+    /// Not at all, and its counters neither.
+    Ignored,
+}
+
+/// What the commands of one attempt run in.
+pub struct Launcher<'a> {
+    /// The worker's processes.
+    pub group: &'a ProcessGroup,
+    /// The working directory, as an absolute path.
+    pub directory: &'a Path,
+    /// The job's and the attempt's properties.
+    pub environment: Environment,
+    /// The job's settings.
+    pub settings: &'a Settings,
+    /// Gets counters, statuses and signs of life.
+    pub reporter: &'a Reporter,
+    /// Gets the rest of standard error.
+    pub log: &'a StderrLog,
+    /// How many commands may be running in this process at once.
+    pub neighbours: usize,
+}
+
+impl Launcher<'_> {
+    /// Runs a command to its end. `produce` writes its input, and `output` gets its output meanwhile.
+    pub fn run(
+        &self,
+        command: &CommandLine,
+        mode: OutputMode,
+        produce: impl FnOnce(Feed<'_>) -> Result<()>,
+        output: Feed<'_>,
+    ) -> Result<()> {
+        let prefix = self.settings.get(&properties::REPORTER_PREFIX);
+        let reporter = (!matches!(mode, OutputMode::Ignored)).then_some(self.reporter);
+        let mut child = Child {
+            launcher: self,
+            command,
+            pipes: self.start(command).inspect_err(|_| self.group.kill_all())?,
+            mode,
+            lines: LineBuffer::new(if let OutputMode::Lines(line_ends) = mode { line_ends } else { LineEnds::Lf }),
+            raw: Vec::new(),
+            output,
+            stderr: StderrReader::new(&prefix, reporter, self.log),
+            unread: 0,
+            has_ended: false,
+        };
+        produce(&mut |bytes| child.feed(bytes))?;
+        child.finish()
+    }
+
+    fn start(&self, command: &CommandLine) -> Result<Pipes> {
+        let started = (|| {
+            let (stdin_reader, stdin) = self.pipe()?;
+            let (stderr, stderr_writer) = io::pipe()?;
+            let mut input = stdin_reader.try_clone()?;
+            for words in &command.stages {
+                let (next_input, output) = self.pipe()?;
+                self.start_stage(command, words, (&input, &output, &stderr_writer))?;
+                input = next_input;
+            }
+            [stdin.as_fd(), input.as_fd(), stderr.as_fd()].iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+            Ok(Pipes { stdin: Some(stdin), stdin_reader, stdout: Some(input), stderr: Some(stderr) })
+        })();
+        started.map_err(|error: io::Error| Error::Command {
+            problem: format!("the command cannot start: {error}"),
+            command: command.text.clone(),
+            stderr: String::new(),
+        })
+    }
+
+    fn start_stage(
+        &self,
+        command: &CommandLine,
+        words: &[String],
+        (stdin, stdout, stderr): (&PipeReader, &PipeWriter, &PipeWriter),
+    ) -> io::Result<()> {
+        let spawn = |process: &mut Command| {
+            self.environment.apply_to(process);
+            process.args(&words[1..]).current_dir(self.directory);
+            self.group.spawn(process.stdin(stdin.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))
+        };
+        let path = program::find(&words[0], command.dialect, self.directory, &self.environment);
+        let path = path.ok_or_else(|| io::Error::other(program::not_found(&words[0])))?;
+        spawn(Command::new(&path).arg0(&words[0])).or_else(|error| {
+            let interpreter = program::interpreter(&path, error)?;
+            spawn(Command::new(&interpreter[0]).args(&interpreter[1..]).arg(&path))
+        })
+    }
+
+    /// A large pipe means fewer switches between the two ends.
+    fn pipe(&self) -> io::Result<(PipeReader, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        #[cfg(target_os = "linux")]
+        {
+            // Past 64 MB of pipes in all, Linux gives a user only tiny ones.
+            let bytes = ((8 << 20) / self.neighbours.next_power_of_two()).clamp(64 << 10, 1 << 20);
+            let _ = rustix::pipe::fcntl_setpipe_size(&writer, bytes);
+        }
+        Ok((reader, writer))
+    }
+}
+
+/// Our ends of a child's streams. Each is `None` once closed.
+struct Pipes {
+    stdin: Option<PipeWriter>,
+    /// Held so that a write never raises SIGPIPE, and so that what the child leaves unread can be measured.
+    stdin_reader: PipeReader,
+    stdout: Option<PipeReader>,
+    stderr: Option<PipeReader>,
+}
+
+struct Child<'a> {
+    launcher: &'a Launcher<'a>,
+    command: &'a CommandLine,
+    pipes: Pipes,
+    mode: OutputMode,
+    lines: LineBuffer,
+    raw: Vec<u8>,
+    output: Feed<'a>,
+    stderr: StderrReader<'a>,
+    unread: u64,
+    /// Every stage has ended well, and standard output has closed.
+    has_ended: bool,
+}
+
+impl Child<'_> {
+    fn feed(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() && !self.has_ended {
+            let stdin = self.pipes.stdin.as_mut().expect("open until the input is complete");
+            if let Some(count) = unless_blocked(stdin.write(bytes)).cannot(|| "write to a command".into())? {
+                bytes = &bytes[count..];
+                self.launcher.reporter.alive()?;
+            }
+            // A child that has closed its output is most likely about to end.
+            let patience = if self.pipes.stdout.is_some() { PATIENCE } else { PATIENCE / 50 };
+            self.serve(if bytes.is_empty() { Duration::ZERO } else { patience })?;
+        }
+        self.unread += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.pipes.stdin = None;
+        while !self.has_ended {
+            if self.pipes.stdout.is_some() || self.pipes.stderr.is_some() {
+                self.serve(PATIENCE)?;
+            } else if let Some(stage) = self.running_stage()? {
+                self.launcher.group.wait_for(stage);
+            }
+        }
+        let unread = self.unread + ioctl_fionread(&self.pipes.stdin_reader).unwrap_or(0);
+        if unread > 0 {
+            self.launcher.reporter.count(Counter::UnreadBytes, unread);
+        }
+        Ok(())
+    }
+
+    /// Waits until a stream is ready, and reads the child's outputs.
+    fn serve(&mut self, timeout: Duration) -> Result<()> {
+        let Pipes { stdin, stdout, stderr, .. } = &self.pipes;
+        let outputs = [stdout, stderr].into_iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        let mut watched: Vec<_> = outputs.chain(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT))).collect();
+        let ready = match poll(&mut watched, timeout.try_into().ok().as_ref()) {
+            Err(Errno::INTR) => 0,
+            other => other.cannot(|| "wait for a command".into())?,
+        };
+        let mut events = watched.iter().map(|pipe| !pipe.revents().is_empty());
+        let [has_stdout, has_stderr] = [stdout, stderr].map(|pipe| pipe.is_some() && events.next() == Some(true));
+        if has_stdout {
+            self.read_stdout()?;
+        }
+        if has_stderr {
+            self.read_stderr()?;
+        }
+        if ready == 0 && !timeout.is_zero() {
+            self.running_stage()?;
+        }
+        Ok(())
+    }
+
+    fn read_stdout(&mut self) -> Result<()> {
+        while let Some(stdout) = &mut self.pipes.stdout {
+            let space = match self.mode {
+                OutputMode::Lines(_) => self.lines.space()?,
+                OutputMode::Raw | OutputMode::Ignored => {
+                    self.raw.resize((self.raw.len() * 4).clamp(4 << 10, RAW_READ_BYTES), 0);
+                    &mut self.raw
+                }
+            };
+            let room = space.len();
+            let Some(count) = unless_blocked(stdout.read(space)).cannot(|| "read from a command".into())? else {
+                break;
+            };
+            self.launcher.reporter.alive()?;
+            match self.mode {
+                OutputMode::Lines(_) => (self.output)(self.lines.lines(count))?,
+                OutputMode::Raw => (self.output)(&self.raw[..count])?,
+                OutputMode::Ignored => {}
+            }
+            if count == 0 {
+                self.pipes.stdout = None;
+            } else if count < room {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives whether there was anything to read.
+    fn read_stderr(&mut self) -> Result<bool> {
+        let (Some(stderr), mut bytes) = (&mut self.pipes.stderr, [0; 16 << 10]) else { return Ok(false) };
+        let Some(count) = unless_blocked(stderr.read(&mut bytes)).cannot(|| "read from a command".into())? else {
+            return Ok(false);
+        };
+        self.stderr.take(&bytes[..count]);
+        if count == 0 {
+            self.pipes.stderr = None;
+        }
+        self.launcher.reporter.alive().map(|()| count > 0)
+    }
+
+    /// The first stage that has not ended. Fails if one has ended badly.
+    fn running_stage(&mut self) -> Result<Option<usize>> {
+        let statuses = self.launcher.group.statuses().cannot(|| "wait for a command".into())?;
+        // After the statuses: a kill empties them, and that must not pass for success.
+        self.launcher.reporter.check()?;
+        let mut problems = statuses.iter().enumerate().filter_map(|(stage, &it)| self.command.judge(stage, it?));
+        if let Some(problem) = problems.next().filter(|_| self.launcher.settings.get(&properties::NON_ZERO_EXIT_FAILS))
+        {
+            self.launcher.group.kill_all();
+            self.drain_stderr()?;
+            return Err(Error::Command { problem, command: self.command.text.clone(), stderr: self.stderr.tail() });
+        }
+        let running = statuses.iter().position(Option::is_none);
+        if running.is_none() && self.pipes.stdout.is_none() {
+            self.drain_stderr()?;
+            self.launcher.group.forget_stages();
+            self.has_ended = true;
+        }
+        Ok(running)
+    }
+
+    /// Reads what is in the pipe. A process that the command left behind could keep it open, and full, for ever.
+    fn drain_stderr(&mut self) -> Result<()> {
+        for _ in 0..64 {
+            if !self.read_stderr()? {
+                break;
+            }
+        }
+        self.stderr.take(&[]);
+        Ok(())
+    }
+}
+
+impl Drop for Child<'_> {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            self.launcher.group.kill_all();
+        }
+    }
+}
+
+fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,93 @@
+//! From a command as the user wrote it to the processes that it stands for, and what their endings mean.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Component, Path};
+use std::process::ExitStatus;
+
+use mapmill_job::{Dialect, Error, Result};
+
+use crate::{Environment, program, shell};
+
+/// A command, ready to start.
+#[derive(Debug)]
+pub struct CommandLine {
+    pub(crate) text: String,
+    pub(crate) dialect: Dialect,
+    /// The words of each process of a pipeline.
+    pub(crate) stages: Vec<Vec<String>>,
+}
+
+impl CommandLine {
+    /// Parses a command that will run in `directory`, and refuses one that cannot start there.
+    pub fn parse(text: &str, dialect: Dialect, directory: &Path, environment: &Environment) -> Result<Self> {
+        let find = |name: &str| program::find(name, dialect, directory, environment);
+        if text.trim().is_empty() {
+            return Err(Error::Invalid("a command is empty".into()));
+        }
+        let stages = match dialect {
+            Dialect::Hadoop => {
+                let words = hadoop_words(text);
+                let name = words.first().map_or("", String::as_str);
+                find(name).ok_or_else(|| Error::Invalid(program::not_found(name)))?;
+                vec![words]
+            }
+            // Whatever is not a program may be a built-in or a keyword, which the shell knows best.
+            Dialect::Native => match shell::plain_pipeline(text) {
+                Some(stages) if stages.iter().all(|words| find(&words[0]).is_some()) => stages,
+                _ => vec![shell::invocation(text, find("bash").is_some())?],
+            },
+        };
+        Ok(Self { text: text.to_owned(), dialect, stages })
+    }
+
+    /// The words of a command that could be paths below the working directory.
+    pub fn relative_paths(text: &str) -> impl Iterator<Item = String> {
+        let descends = |word: &String| {
+            Path::new(word).components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
+        };
+        hadoop_words(text).into_iter().filter(descends)
+    }
+
+    /// What is wrong with the way that a stage ended, if anything.
+    pub(crate) fn judge(&self, stage: usize, status: ExitStatus) -> Option<String> {
+        let program = &self.stages[stage][0];
+        let is_grep = shell::GREPS.iter().any(|grep| Path::new(program).ends_with(grep));
+        let is_excused = match (status.code(), status.signal()) {
+            (Some(shell::BROKEN_PIPE_STATUS), _) | (_, Some(libc::SIGPIPE)) => true,
+            (code, _) => is_grep && code == Some(1),
+        };
+        if status.success() || (is_excused && self.dialect == Dialect::Native) {
+            return None;
+        }
+        let who = match self.stages.len() {
+            1 => "the command".to_owned(),
+            _ => format!("stage {} of the command ({program})", stage + 1),
+        };
+        Some(match (status.code(), status.signal()) {
+            (Some(code), _) => format!("{who} exited with status {code}"),
+            (_, Some(libc::SIGKILL)) => format!("{who} was killed by SIGKILL, perhaps for using too much memory"),
+            _ => format!("{who} was killed by {status}"),
+        })
+    }
+}
+
+/// Hadoop's `PipeMapRed.splitArgs`: a quote both groups and ends a word, nothing escapes, and empty words vanish.
+fn hadoop_words(text: &str) -> Vec<String> {
+    let mut quote = None;
+    let ends_word = |character| match (quote, character) {
+        (None, '\'' | '"') => quote.replace(character).is_none(),
+        (None, _) => character == ' ',
+        (Some(open), _) => open == character && quote.take().is_some(),
+    };
+    text.split(ends_word).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hadoop_splits_words_at_quotes_and_expands_nothing() {
+        assert_eq!(hadoop_words(r#"awk  -F'\t' "a 'b'" '' $X a\ b"#), ["awk", "-F", r"\t", "a 'b'", "$X", r"a\", "b"]);
+    }
+}

@@ -1,0 +1,85 @@
+//! What a child finds in its environment besides what mapmill itself was given.
+
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+
+use mapmill_job::{Commands, Dialect, Settings, properties};
+
+/// Linux refuses to start a program that has a longer variable.
+const LONGEST_VARIABLE: usize = 128 * 1024 - 1;
+
+const LOCALE_CATEGORIES: [&str; 11] = [
+    "LC_ADDRESS",
+    "LC_CTYPE",
+    "LC_IDENTIFICATION",
+    "LC_MEASUREMENT",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NAME",
+    "LC_NUMERIC",
+    "LC_PAPER",
+    "LC_TELEPHONE",
+    "LC_TIME",
+];
+
+/// Changes to the inherited environment. Later ones win.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    properties: Vec<(String, OsString)>,
+    /// These win over any property. `None` removes a variable.
+    variables: Vec<(String, Option<OsString>)>,
+    character_limit: Option<usize>,
+}
+
+impl Environment {
+    /// The part that is the same for all tasks of a job.
+    pub fn for_job(commands: &Commands, settings: &Settings) -> Self {
+        let character_limit = settings.get(&properties::ENVIRONMENT_LIMIT).try_into().ok();
+        let mut environment = Self { properties: Vec::new(), variables: Vec::new(), character_limit };
+        for (name, value) in settings.all_spellings() {
+            environment.set_property(&[name], value);
+        }
+        if commands.dialect == Dialect::Native {
+            environment.collate_by_bytes();
+        }
+        let given = commands.environment.iter().map(|(name, value)| (name.clone(), Some(value.into())));
+        environment.variables.extend(given);
+        environment
+    }
+
+    /// Sets a property under each of its names, spelt as Hadoop's `PipeMapRed.safeEnvVarName` does.
+    pub fn set_property(&mut self, names: &[&str], value: impl AsRef<OsStr>) {
+        let mut value = value.as_ref().to_owned();
+        if let Some(limit) = self.character_limit.filter(|&limit| value.len() > limit) {
+            value = value.to_string_lossy().chars().take(limit).collect::<String>().into();
+        }
+        for name in names.iter().filter(|name| name.len() + 1 + value.len() <= LONGEST_VARIABLE) {
+            let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+            self.properties.push((name, value.clone()));
+        }
+    }
+
+    /// Makes `sort`, `join` and `comm` agree with the order in which lines arrive, and leaves the rest of the locale.
+    fn collate_by_bytes(&mut self) {
+        if let Some(locale) = std::env::var_os("LC_ALL").filter(|locale| !locale.is_empty()) {
+            self.variables.push(("LC_ALL".into(), None));
+            self.variables.extend(LOCALE_CATEGORIES.map(|category| (category.into(), Some(locale.clone()))));
+        }
+        self.variables.push(("LC_COLLATE".into(), Some("C".into())));
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
+        let changed = self.variables.iter().rfind(|(changed, _)| changed == name);
+        changed.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
+    pub(crate) fn apply_to(&self, command: &mut Command) {
+        command.envs(self.properties.iter().map(|(name, value)| (name, value)));
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! A child process as mapper, combiner or reducer.
+
+mod child;
+mod command;
+mod environment;
+mod group;
+mod lines;
+mod program;
+mod shell;
+mod stderr;
+
+pub use child::{Feed, Launcher, OutputMode, StderrLog};
+pub use command::CommandLine;
+pub use environment::Environment;
+pub use group::ProcessGroup;
+pub use lines::{KeySplitter, write_lines};

@@ -1,0 +1,104 @@
+//! How `run` reads a command: as a shell would, but so that a failure in any stage of a pipeline is noticed.
+//!
+//! A pipeline of plain words needs no shell. Its stages are started directly, which is faster and gives each one's
+//! exit status. Anything else goes to bash, because POSIX gives a script no way to see those statuses.
+
+use mapmill_job::{Error, Result};
+
+/// What a shell reports for a process that SIGPIPE ended.
+pub(crate) const BROKEN_PIPE_STATUS: i32 = 128 + libc::SIGPIPE;
+
+/// Programs whose status 1 says only that no line matched.
+pub(crate) const GREPS: [&str; 7] = ["grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "rg"];
+
+/// The words of each stage, if the text holds nothing but words, quotes and `|`.
+pub(crate) fn plain_pipeline(text: &str) -> Option<Vec<Vec<String>>> {
+    let (mut stages, mut words, mut word) = (Vec::new(), Vec::new(), None::<String>);
+    let mut characters = text.chars().chain(['|']);
+    while let Some(character) = characters.next() {
+        match character {
+            ' ' | '\t' => words.extend(word.take()),
+            '|' => {
+                words.extend(word.take());
+                // `||`, an assignment, or a word that a shell runs in its own way.
+                words
+                    .first()
+                    .filter(|name: &&String| !name.contains('=') && !["time", "kill"].contains(&name.as_str()))?;
+                stages.push(std::mem::take(&mut words));
+            }
+            '\'' | '"' => {
+                let word = word.get_or_insert_default();
+                loop {
+                    match characters.next()? {
+                        '$' | '`' | '\\' if character == '"' => return None,
+                        closing if closing == character => break,
+                        quoted => word.push(quoted),
+                    }
+                }
+            }
+            _ if character.is_alphanumeric() || "-_./,:=+%@^".contains(character) => {
+                word.get_or_insert_default().push(character);
+            }
+            _ => return None,
+        }
+    }
+    Some(stages)
+}
+
+/// The words that have a shell run the text.
+pub(crate) fn invocation(text: &str, has_bash: bool) -> Result<Vec<String>> {
+    let (shell, script) = match has_bash {
+        true => ("bash", watched_script(text)),
+        false if !text.replace("||", "").contains('|') => ("sh", text.to_owned()),
+        false => {
+            return Err(Error::Invalid(format!("`{text}` needs bash, to tell whether each of its stages succeeds")));
+        }
+    };
+    Ok(vec![shell.into(), "-c".into(), script])
+}
+
+/// Puts checks in front of the text, on the same line so that the shell's messages keep their line numbers.
+///
+/// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task: before
+/// each command and at each exit, subshells' too, they look at all but the last stage of the pipeline before.
+fn watched_script(text: &str) -> String {
+    let mut script = String::new();
+    // A script that looks at statuses itself must see the real ones.
+    if !text.contains("$?") && !text.contains("PIPESTATUS") {
+        for grep in GREPS.iter().filter(|grep| text.contains(**grep)) {
+            script +=
+                &format!("{grep}() {{ command {grep} \"$@\" || return $(($? == 1 ? {BROKEN_PIPE_STATUS} : $?)); }}; ");
+        }
+    }
+    if text.contains('|') {
+        let check = "__mapmill_check \"${PIPESTATUS[@]}\" \"$_\"";
+        script += &format!(
+            "__mapmill_check() {{ \
+               while (($# > 2)); do (($1 == 0 || $1 == {BROKEN_PIPE_STATUS})) || {{ trap - DEBUG; exit $1; }}; shift; done; \
+               ((BASH_SUBSHELL == __mapmill_level)) || \
+               {{ __mapmill_level=$BASH_SUBSHELL; trap -- \"$__mapmill_trap\" EXIT; }}; \
+             }}; \
+             __mapmill_level=-1 __mapmill_trap='{check}'; set -T; trap -- \"$__mapmill_trap\" DEBUG; "
+        );
+    }
+    script + text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_pipelines_are_cut_into_words() {
+        let stages = plain_pipeline(r#"tr -s ' ' '\n'|awk -F"|" '{ print $1 }' '' x=1"#).unwrap();
+        assert_eq!(stages, [vec!["tr", "-s", " ", r"\n"], vec!["awk", "-F|", "{ print $1 }", "", "x=1"]]);
+    }
+
+    #[test]
+    fn anything_else_is_left_to_the_shell() {
+        for text in ["a || b", "a |", "a; b", "a > b", "a *", "a $B", "a \"$B\"", "A=1 b", "a 'b", "a ~", "a\nb", "a #"]
+        {
+            assert_eq!(plain_pipeline(text), None, "{text}");
+        }
+    }
+}
