@@ -6,9 +6,10 @@ import sys
 def duckdb_run(workload: str, source: str, target: str) -> None:
     import duckdb
 
-    csv = "header = false, delim = '\t', quote = '', escape = ''"
+    csv = ["header false", "delim '\t'", "quote ''", "escape ''"]
+    reading = ", ".join(option.replace(" ", " = ") for option in csv)
     columns = "{'line': 'varchar'}" if workload == "wordcount" else "{'key': 'varchar', 'value': 'varchar'}"
-    rows = f"read_csv($source, {csv}, auto_detect = false, columns = {columns})"
+    rows = f"read_csv($source, {reading}, auto_detect = false, columns = {columns})"
     words = f"select unnest(string_split(line, ' ')) as word from {rows}"
     queries = {
         "wordcount": f"select word, count(*) from ({words}) where word <> '' group by word order by word",
@@ -16,7 +17,8 @@ def duckdb_run(workload: str, source: str, target: str) -> None:
     }
     connection = duckdb.connect()
     connection.execute("set enable_progress_bar = false")
-    connection.execute(f"copy ({queries[workload]}) to $target ({csv})", {"source": source, "target": target})
+    copy = f"copy ({queries[workload]}) to $target ({', '.join(csv)})"
+    connection.execute(copy, {"source": source, "target": target})
 
 
 def polars_run(workload: str, source: str, target: str) -> None:

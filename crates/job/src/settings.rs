@@ -100,7 +100,7 @@ impl Settings {
     pub fn text(&self, name: &str) -> Option<&str> {
         let definition = properties::find(name);
         let given = self.0.get(definition.map_or(name, |definition| definition.name));
-        given.map(String::as_str).or(definition?.default)
+        given.map(String::as_str).or_else(|| definition?.default)
     }
 
     /// The value of a property, if it is set or has a default.

@@ -18,7 +18,7 @@ const LAUNCH_ERROR: u8 = 5;
 pub fn execute(arguments: Vec<OsString>) -> ExitCode {
     let outcome = match options::parse(arguments) {
         Ok(Some(spec)) => run(spec),
-        Ok(None) => Ok(drop(std::io::stdout().write_all(options::USAGE.as_bytes()))),
+        Ok(None) => std::io::stdout().write_all(options::USAGE.as_bytes()).map_err(|_| BAD_ARGUMENTS_OR_FAILED_JOB),
         Err(error) => {
             log::error(log::STREAM_JOB, format_args!("{error:#}\nTry -help for more information"));
             Err(BAD_ARGUMENTS_OR_FAILED_JOB)
