@@ -1,0 +1,227 @@
+//! The master's decisions, with the test as its driver.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use mapmill_job::{
+    AttemptId, Counter, Counters, Failure, JobEvent, JobState, Progress, Resources, Split, SplitSource, TaskId,
+    TaskKind, ToMaster, ToWorker,
+};
+use mapmill_master::{Command, Event, JobPlan, Master, StagePlan, Worker, WorkerId};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const SMALL: Resources = Resources { memory_mb: 1024, cores: 1 };
+
+fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
+    let split = |(rank, host): (u32, &&str)| Split {
+        rank,
+        bytes: 100 * u64::from(rank + 1),
+        hosts: vec![host.to_string()],
+        source: SplitSource::Custom { encoded: Vec::new(), label: format!("split {rank}") },
+    };
+    let stage = StagePlan { resources: SMALL, max_attempts: 2 };
+    JobPlan {
+        splits: (0..).zip(hosts).map(split).collect(),
+        reduces,
+        map: stage,
+        reduce: stage,
+        slow_start: 0.5,
+        timeout: None,
+    }
+}
+
+fn attempt(kind: TaskKind, index: u32, number: u32) -> AttemptId {
+    AttemptId { task: TaskId { kind, index }, number }
+}
+
+/// Answers the master's job-level commands, and remembers the rest.
+struct Driver {
+    master: Master,
+    now: Duration,
+    running: BTreeMap<WorkerId, AttemptId>,
+    log: Vec<Command>,
+}
+
+impl Driver {
+    fn new(plan: JobPlan) -> Self {
+        let mut driver =
+            Self { master: Master::new(plan), now: Duration::ZERO, running: BTreeMap::new(), log: Vec::new() };
+        driver.handle(Event::Tick);
+        driver
+    }
+
+    fn handle(&mut self, event: Event) {
+        self.master.handle(self.now, event);
+        while let Some(command) = self.master.next_command() {
+            match &command {
+                Command::SetUpJob => self.master.handle(self.now, Event::JobSetUp(Ok(()))),
+                Command::CommitJob => self.master.handle(self.now, Event::JobCommitted(Ok(()))),
+                Command::AbortJob => self.master.handle(self.now, Event::JobAborted),
+                Command::Send(id, ToWorker::Run(assignment)) => drop(self.running.insert(*id, assignment.attempt)),
+                Command::Release(id) => drop(self.running.remove(id)),
+                _ => {}
+            }
+            self.log.push(command);
+        }
+    }
+
+    /// Gives what the worker is told to run.
+    fn offer(&mut self, id: u64, host: &str, resources: Resources) -> Option<AttemptId> {
+        self.handle(Event::WorkerReady(WorkerId(id), Worker { host: host.into(), resources }));
+        self.running.get(&WorkerId(id)).copied()
+    }
+
+    /// Gives what the worker is running afterwards.
+    fn report(&mut self, id: u64, report: ToMaster) -> Option<AttemptId> {
+        self.handle(Event::Report(WorkerId(id), self.running[&WorkerId(id)], report));
+        self.running.get(&WorkerId(id)).copied()
+    }
+
+    fn events(&self) -> impl Iterator<Item = &JobEvent> {
+        self.log.iter().filter_map(|command| if let Command::Record(event) = command { Some(event) } else { None })
+    }
+}
+
+fn one_record() -> Counters {
+    let mut counters = Counters::default();
+    counters.add(Counter::MapInputRecords, 1);
+    counters
+}
+
+fn succeeded() -> ToMaster {
+    ToMaster::Succeeded(one_record())
+}
+
+#[test]
+fn a_map_goes_to_the_host_that_has_its_data() {
+    let mut driver = Driver::new(plan(&["a", "b", "c"], 0));
+    assert_eq!(driver.offer(1, "b", SMALL), Some(attempt(TaskKind::Map, 1, 0)));
+    assert_eq!(driver.offer(2, "b", SMALL), Some(attempt(TaskKind::Map, 0, 0)));
+    assert_eq!(driver.master.status().counters.get(Counter::DataLocalMaps), 1);
+}
+
+#[test]
+fn reduces_wait_for_slow_start_and_then_hear_of_each_map() {
+    let mut driver = Driver::new(plan(&["a"; 4], 1));
+    (1..=4).for_each(|id| assert_eq!(driver.offer(id, "a", SMALL).unwrap().task.kind, TaskKind::Map));
+    assert_eq!(driver.report(1, succeeded()), None);
+    assert_eq!(driver.master.demand(), None);
+    assert_eq!(driver.report(3, succeeded()), Some(attempt(TaskKind::Reduce, 0, 0)));
+    driver.report(2, succeeded());
+    let told = driver.log.iter().filter_map(|command| match command {
+        Command::Send(WorkerId(3), ToWorker::MapsFinished(maps)) => Some(maps.iter().map(|map| map.rank).collect()),
+        _ => None,
+    });
+    assert_eq!(told.collect::<Vec<Vec<_>>>(), [vec![0, 2], vec![1]]);
+}
+
+#[test]
+fn waiting_maps_come_before_reduces_and_each_kind_gets_its_own_size() {
+    let large = Resources { memory_mb: 4096, cores: 2 };
+    let mut plan = plan(&["a"; 2], 1);
+    (plan.slow_start, plan.reduce.resources) = (0.0, large);
+    let mut driver = Driver::new(plan);
+    driver.offer(1, "a", SMALL);
+    assert_eq!(driver.report(1, succeeded()), Some(attempt(TaskKind::Map, 1, 0)));
+    assert_eq!(driver.report(1, succeeded()), None);
+    assert_eq!(driver.master.demand().map(|demand| demand.resources), Some(large));
+    assert_eq!(driver.offer(2, "a", large), Some(attempt(TaskKind::Reduce, 0, 0)));
+}
+
+#[test]
+fn map_progress_is_the_share_of_input_read() {
+    let mut driver = Driver::new(plan(&["a"; 3], 1));
+    driver.offer(1, "a", SMALL);
+    driver.report(1, succeeded());
+    driver.report(1, ToMaster::Progress(Progress { fraction: 0.25, ..Progress::default() }));
+    assert_eq!(driver.master.status().maps.progress, (100.0 + 50.0) / 600.0);
+}
+
+#[test]
+fn the_last_failure_ends_the_job_and_says_where_it_happened() {
+    let mut driver = Driver::new(plan(&["a"; 2], 1));
+    driver.offer(1, "a", SMALL);
+    driver.offer(2, "b", SMALL);
+    assert_eq!(driver.report(2, ToMaster::Failed(Failure::new("first"))), Some(attempt(TaskKind::Map, 1, 1)));
+    driver.report(2, ToMaster::Failed(Failure::new("second")));
+    let JobState::Failed(failure) = driver.master.status().state else { panic!("the job did not fail") };
+    assert_eq!(failure.to_string(), "map task 1 failed on attempt 2: second\n  input:   split 1\n  host:    b");
+    assert!(driver.running.is_empty());
+}
+
+#[test]
+fn silence_fails_an_attempt_only_under_a_time_out() {
+    for timeout in [None, Some(Duration::from_secs(5))] {
+        let mut driver = Driver::new(JobPlan { timeout, ..plan(&["a"], 0) });
+        driver.offer(1, "a", SMALL);
+        driver.now = Duration::from_secs(4);
+        driver.report(1, ToMaster::Progress(Progress::default()));
+        driver.now = driver.master.deadline().unwrap();
+        assert_eq!(driver.now, Duration::from_secs(if timeout.is_some() { 9 } else { 604 }));
+        driver.handle(Event::Tick);
+        assert_eq!(driver.running.is_empty(), timeout.is_some());
+        assert_eq!(matches!(driver.events().last(), Some(JobEvent::Notice(_))), timeout.is_none());
+    }
+}
+
+#[test]
+fn a_kill_during_the_commit_is_too_late() {
+    let mut master = Master::new(plan(&[], 0));
+    for event in [Event::JobSetUp(Ok(())), Event::Kill, Event::JobCommitted(Ok(()))] {
+        master.handle(Duration::ZERO, event);
+    }
+    assert_eq!(master.status().state, JobState::Succeeded);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_task_counts_once_despite_failures_losses_and_stale_reports(
+        maps in 0..12usize,
+        reduces in 0..4u32,
+        slots in 1..4usize,
+        faults in prop::collection::vec((0..4u8, any::<prop::sample::Index>()), 0..60),
+    ) {
+        let mut plan = plan(&vec!["a"; maps], reduces);
+        (plan.map.max_attempts, plan.reduce.max_attempts) = (100, 100);
+        let (mut driver, mut next_id, mut ended) = (Driver::new(plan), 0, Vec::new());
+        let mut faults = faults.into_iter();
+        while !driver.master.is_finished() {
+            while driver.running.len() < slots && driver.master.demand().is_some() {
+                next_id += 1;
+                prop_assert!(driver.offer(next_id, "a", SMALL).is_some());
+            }
+            // A reduce can end only after all maps, so one of them must be able to run.
+            let status = driver.master.status();
+            let can_end = |attempt: &AttemptId| attempt.task.kind == TaskKind::Map || status.maps.finished == status.maps.total;
+            let able: Vec<_> = driver.running.clone().into_iter().filter(|(_, attempt)| can_end(attempt)).collect();
+            prop_assert!(!able.is_empty(), "the job is stuck");
+            let (fault, (id, attempt)) = faults.next().map_or((0, able[0]), |(fault, index)| (fault, *index.get(&able)));
+            match fault {
+                0 => drop(driver.report(id.0, succeeded())),
+                1 => drop(driver.report(id.0, ToMaster::Failed(Failure::new("fault")))),
+                2 => {
+                    driver.running.remove(&id);
+                    driver.handle(Event::WorkerLost(id, "lost".into()));
+                }
+                _ => {
+                    let commands = driver.log.len();
+                    for (id, attempt) in ended.iter().copied() {
+                        driver.handle(Event::Report(id, attempt, ToMaster::MayCommit));
+                        driver.handle(Event::Report(id, attempt, succeeded()));
+                    }
+                    prop_assert_eq!(driver.log.len(), commands);
+                    continue;
+                }
+            }
+            ended.push((id, attempt));
+        }
+        let (status, tasks) = (driver.master.status(), maps + reduces as usize);
+        prop_assert_eq!(status.state, JobState::Succeeded);
+        prop_assert_eq!(status.counters.get(Counter::MapInputRecords), tasks as u64);
+        prop_assert_eq!(driver.events().filter(|it| matches!(it, JobEvent::AttemptSucceeded(_))).count(), tasks);
+        prop_assert!(driver.running.is_empty());
+    }
+}
