@@ -1,0 +1,46 @@
+//! The docs agree with the product.
+
+use std::fmt::Write;
+use std::fs;
+
+use mapmill_job::properties;
+
+use crate::place::{Place, repository};
+
+#[test]
+fn the_readmes_first_command_prints_what_the_readme_shows() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let mut blocks = readme.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
+    let (command, shown) = (blocks.next().unwrap(), blocks.next().unwrap());
+    let place = Place::new();
+    place.write("LICENSE", fs::read(repository().join("LICENSE")).unwrap());
+    let printed = place.shell(&command.replace("cargo run --release --", "\"$MAPMILL\"")).succeeds();
+    assert_eq!(printed.split_whitespace().collect::<Vec<_>>(), shown.split_whitespace().collect::<Vec<_>>());
+}
+
+/// To rewrite the page after changing the table, run this test with `UPDATE_DOCS=1`.
+#[test]
+fn the_properties_page_is_made_from_the_table() {
+    let code = |texts: &[&str]| {
+        texts.iter().map(|text| format!("`{text}`").replace("`\t`", "tab")).collect::<Vec<_>>().join(", ")
+    };
+    let mut tables = String::from(
+        "## Properties that mapmill reads\n\n| Name, then old names | Default | Meaning |\n|---|---|---|\n",
+    );
+    for it in properties::ALL {
+        let names = code(&[&[it.name], it.old_names].concat());
+        writeln!(tables, "| {names} | {} |{} |", code(it.default.as_slice()), it.help).unwrap();
+    }
+    tables += "\n## Properties that are refused\n\n| Names | Values that are accepted |\n|---|---|\n";
+    for (names, harmless) in properties::UNSUPPORTED {
+        writeln!(tables, "| {} | {} |", code(names), code(harmless)).unwrap();
+    }
+
+    let path = repository().join("docs/properties.md");
+    let page = fs::read_to_string(&path).unwrap();
+    let expected = page[..page.find("## ").unwrap_or(page.len())].to_owned() + &tables;
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &expected).unwrap();
+    }
+    assert_eq!(fs::read_to_string(path).unwrap(), expected);
+}

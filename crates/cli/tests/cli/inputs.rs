@@ -1,0 +1,111 @@
+//! What `run` reads, and what it refuses.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+
+use crate::place::{Place, numbers};
+
+fn gzip(text: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_clean_files_result() {
+    let utf16: Vec<_> = "\u{feff}é\r\nb\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let plain =
+        ["é\nb", "é\r\nb\r\n", "é\rb\r", "\u{feff}é\nb\n"].map(|text| ("a b [1] ünï", text.as_bytes().to_vec()));
+    let packed = [("in", utf16.clone()), ("in.gz", gzip(&utf16)), ("in.gz", gzip("é\rb".as_bytes()))];
+    for (name, bytes) in plain.into_iter().chain(packed) {
+        let place = Place::new();
+        place.write(name, &bytes);
+        assert_eq!(place.mapmill(&["run", "-i", name, "--map", "cat"]).succeeds(), "b\né\n", "{bytes:?}");
+    }
+}
+
+#[test]
+fn bad_input_is_named_and_leaves_nothing() {
+    let place = Place::new();
+    place.write("cut.gz", &gzip(numbers(100_000).as_bytes())[..50_000]);
+    place.write("packed", gzip(b"a\n"));
+    place.write("packed.xz", b"\xfd7zXZ\0...");
+    place.write("half.txt", b"\xff\xfea\0\n\0\0\xd8");
+    place.write("loop/file", "");
+    symlink(".", place.path("loop/again")).unwrap();
+    symlink("nowhere", place.path("dangling")).unwrap();
+    let names = place.list("");
+    for (input, cause) in [
+        ("absent", "input path does not exist: absent"),
+        ("*.log", "*.log matches 0 files"),
+        ("dangling", "dangling is a link to nothing"),
+        ("loop", "loop/again is a link to a directory above it"),
+        ("cut.gz", "cannot read cut.gz"),
+        ("packed", "packed is compressed with gzip"),
+        ("packed.xz", "packed.xz is compressed with xz"),
+        ("half.txt", "not valid UTF-16"),
+        ("hdfs:///data", "not a local path"),
+    ] {
+        place.mapmill(&["run", "-i", input, "-o", "new/out", "--map", "cat"]).fails_with(cause);
+        place.assert_holds(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_unreadable_file_is_refused_before_any_task_runs() {
+    // Not even root can read this one from its start.
+    let place = Place::with_input("a\n");
+    place.run(&["/proc/self/mem", "--map", "tee ran"]).fails_with("/proc/self/mem");
+    place.assert_holds(&["in"]);
+}
+
+#[test]
+fn files_come_in_the_order_given_and_the_odd_ones_are_named() {
+    let place = Place::new();
+    for name in ["z", "d/b", "d/a/deep", "d/_skipped", "d/_SUCCESS", "_named", "s*r", "star"] {
+        place.write(name, format!("{name}\n"));
+    }
+    place.write(OsStr::from_bytes(b"d/c\xff"), "raw name\n");
+    let ended = place.mapmill(&["run", "--reducers", "0", "-i", "z", "d", "_named", "s*r", "-i", "[y-z]"]);
+    assert_eq!(ended.succeeds(), "z\nd/a/deep\nd/b\nraw name\n_named\ns*r\nz\n");
+    ended.says("starts with _ or a dot: d/_skipped\n").says("given more than once, and read each time: z\n");
+}
+
+#[test]
+fn pipes_are_read_to_their_end() {
+    let place = Place::with_input(numbers(300_000));
+    for script in [
+        "cat in | \"$MAPMILL\" run -i -",
+        "cat in | \"$MAPMILL\" run -i /dev/stdin",
+        "mkfifo pipe; cat in >pipe & \"$MAPMILL\" run -i pipe; rm pipe",
+    ] {
+        assert!(place.shell(script).succeeds() == numbers(300_000), "{script}");
+        place.assert_holds(&["in"]);
+    }
+}
+
+#[test]
+fn a_table_is_split_only_once_its_header_is_known() {
+    let place = Place::new();
+    place.write("t.csv", format!("name\n{}", numbers(100)));
+    let run = |mapper, options: &[&str]| {
+        place.mapmill(&[&["run", "-i", "t.csv", "--map", mapper, "-Dmapred.max.split.size=300"], options].concat())
+    };
+    assert_eq!(run("sed 1d", &[]).says("t.csv goes whole to one map").succeeds(), numbers(100));
+    assert_eq!(run("sed 1d", &["--header"]).succeeds(), numbers(100));
+    assert_eq!(run("sed -n 1p", &["--header"]).succeeds(), "name\n".repeat(3));
+    assert_eq!(run("sed -n 1p", &["--no-header"]).succeeds().lines().count(), 3);
+    assert_eq!(run("sed -n 1p", &["--no-header", "--no-split"]).succeeds(), "name\n");
+}
+
+#[test]
+fn splits_do_not_depend_on_the_number_of_cores() {
+    let place = Place::with_input(numbers(2_500_000));
+    let [one, many] =
+        ["1", "7"].map(|cores| place.run(&["--map", "wc -l", "--reducers", "0", "--jobs", cores]).succeeds());
+    assert_eq!(one, many);
+    assert!(one.lines().count() >= 4);
+}

@@ -1,0 +1,12 @@
+//! Tests of the real binary. Those marked `ignore` need more than POSIX tools, and `.ci/run` runs them too.
+
+mod clean_up;
+mod commands;
+mod conformance;
+mod docs;
+mod examples;
+mod inputs;
+mod model;
+mod outputs;
+mod place;
+mod streaming;

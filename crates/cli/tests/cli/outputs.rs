@@ -1,0 +1,95 @@
+//! The output directory appears whole or not at all, and never at the cost of what was there.
+
+use std::process::Stdio;
+
+use crate::place::{Ended, MAPMILL, Place, eventually, numbers};
+
+#[test]
+fn output_appears_with_its_parents_and_side_files() {
+    let place = Place::with_input("a\n");
+    let reducer = "test ! -e new && cat && echo side >\"$mapreduce_task_output_dir/note\"";
+    place.run(&["-o", "new/out/", "--reduce", reducer]).succeeds();
+    assert_eq!(place.list("new/out"), ["_SUCCESS", "note", "part-00000"]);
+    place.assert_holds(&["in", "new"]);
+    place
+        .run(&["-o", "twice", "--reduce", ": >\"$mapreduce_task_output_dir/note\"", "--reducers", "2"])
+        .fails_with("two tasks wrote");
+    place.assert_holds(&["in", "new"]);
+}
+
+#[test]
+fn a_target_that_cannot_be_published_to_is_refused_before_any_task_runs() {
+    let place = Place::with_input("a\n");
+    std::fs::create_dir(place.path("empty")).unwrap();
+    for (target, cause) in
+        [("empty", "empty already exists"), ("in", "in already exists"), (".", "exists"), ("in/out", "in/out")]
+    {
+        place.run(&["-o", target, "--map", "tee ran"]).fails_with(cause);
+        place.assert_holds(&["empty", "in"]);
+    }
+}
+
+#[test]
+fn of_two_jobs_racing_for_one_output_the_later_fails() {
+    let place = Place::with_input("a\n");
+    let mapper = ": >started; until [ -e out ]; do sleep 0.05; done; echo slow";
+    let slow =
+        place.command(MAPMILL, &["run", "-i", "in", "-o", "out", "--map", mapper]).stderr(Stdio::piped()).spawn();
+    eventually(|| place.path("started").exists());
+    place.run(&["-o", "out"]).succeeds();
+    Ended(slow.unwrap().wait_with_output().unwrap()).fails_with("out already exists");
+    assert_eq!(place.read("out/part-00000"), "a\n");
+    place.assert_holds(&["in", "out", "started"]);
+}
+
+#[test]
+fn overwrite_replaces_only_a_jobs_output_and_only_on_success() {
+    let place = Place::with_input("a\n");
+    let overwrite = |arguments: &[&str]| place.run(&[&["-o", "out", "--overwrite"], arguments].concat());
+    overwrite(&["--reducers", "2"]).succeeds();
+    overwrite(&["--map", "false"]).fails_with("status 1");
+    overwrite(&["-i", "out"]).fails_with("it holds the input out/part-00000");
+    assert_eq!(place.list("out"), ["_SUCCESS", "part-00000", "part-00001"]);
+
+    overwrite(&["--map", "echo new"]).succeeds();
+    assert_eq!(place.list("out"), ["_SUCCESS", "part-00000"]);
+    for _before_and_during_the_job in 0..2 {
+        overwrite(&["--map", "echo mine >out/notes"]).fails_with("notes is not a job's product");
+    }
+    assert_eq!([place.read("out/part-00000"), place.read("out/notes")], ["new\n", "mine\n"]);
+    place.assert_holds(&["in", "out"]);
+}
+
+#[test]
+fn a_write_that_fails_is_named_and_leaves_nothing() {
+    let place = Place::with_input(numbers(300_000));
+    let limited = |options| place.shell(&format!("ulimit -f 100; exec \"$MAPMILL\" run -i in -o out {options}"));
+    limited("--reduce cat").fails_with("cannot write out/part-00000");
+    limited("--memory 1M").fails_with("cannot write a spill file in");
+    place.assert_holds(&["in"]);
+}
+
+#[test]
+#[ignore = "needs unshare, and the right to mount"]
+fn a_full_disk_is_named_and_leaves_nothing() {
+    let place = Place::with_input(numbers(300_000));
+    std::fs::create_dir(place.path("small")).unwrap();
+    for options in
+        ["run -i in -o small/out", "example sort in out --scratch small --memory 1M", "run -i - --scratch small <in"]
+    {
+        let script = format!(
+            "mount -t tmpfs -o size=200k none small || exit; \"$MAPMILL\" {options}; s=$?; ls -A small; exit $s"
+        );
+        Ended(place.command("unshare", &["-rm", "sh", "-c", &script]).output().unwrap())
+            .fails_with("No space left on device");
+        place.assert_holds(&["in", "small"]);
+    }
+}
+
+#[test]
+fn a_reader_that_stops_early_is_no_error() {
+    let place = Place::with_input(numbers(300_000));
+    let ended = place.shell("\"$MAPMILL\" run -i in | head -n 1");
+    assert_eq!((ended.succeeds(), ended.stderr()), ("0000000\n".into(), String::new()));
+    place.assert_holds(&["in"]);
+}
