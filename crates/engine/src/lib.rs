@@ -8,6 +8,7 @@ mod batch;
 mod cursor;
 mod field;
 mod fold;
+mod fold_table;
 mod hardware;
 mod key_order;
 mod map_output;

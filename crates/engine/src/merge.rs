@@ -15,17 +15,19 @@ use crate::field::{CHUNK_BYTES, continues};
 use crate::segment::Extent;
 use crate::{Field, KeyOrder, Segment};
 
-/// A code in the high 96 bits, and a cursor's index in the low 32.
+/// A clear top bit, a code in the next 95, and a cursor's index in the low 32.
 type Node = u128;
 
 const SAME_KEY: Node = 0;
-const EXHAUSTED: Node = Node::MAX << 32;
+const EXHAUSTED: Node = Node::MAX >> 33 << 32;
+/// Offsets count down from here: the further a key agrees with the one that beat it, the earlier it comes.
+const OFFSET_ZERO: u32 = i32::MAX as u32 - 1;
 /// With a custom order all keys have this code, so that every match is a tie for the comparator to break.
 const UNCODED: Node = 1 << 32;
 
 #[inline(always)]
 fn code(offset: usize, chunk: u64) -> Node {
-    Node::from(u32::MAX - 1 - offset as u32) << 96 | Node::from(chunk) << 32
+    Node::from(OFFSET_ZERO - offset as u32) << 96 | Node::from(chunk) << 32
 }
 
 #[inline(always)]
@@ -219,9 +221,10 @@ impl Merge {
     /// The winner and the loser.
     #[inline(always)]
     fn play(&self, left: Node, right: Node) -> (Node, Node) {
-        // Who wins is a coin toss, so this must not become a branch.
-        let winner = std::hint::select_unpredictable(left < right, left, right);
-        let loser = left ^ right ^ winner;
+        // Who wins is a coin toss, so this must not become a branch, as `min` and `max` do.
+        let gap = left.wrapping_sub(right);
+        let gap_if_negative = gap & (gap as i128 >> 127) as Node;
+        let (winner, loser) = (right.wrapping_add(gap_if_negative), left.wrapping_sub(gap_if_negative));
         if code_of(left ^ right) == 0 { self.break_tie(winner, loser) } else { (winner, loser) }
     }
 
@@ -236,7 +239,7 @@ impl Merge {
             UNCODED => (earlier, later),
             tied if !continues((tied >> 32) as u64) => (earlier, recoded(later, SAME_KEY)),
             tied => {
-                let offset = (u32::MAX - 1 - (tied >> 96) as u32) as usize + CHUNK_BYTES;
+                let offset = (OFFSET_ZERO - (tied >> 96) as u32) as usize + CHUNK_BYTES;
                 match first_difference(key(earlier), key(later), offset) {
                     None => (earlier, recoded(later, SAME_KEY)),
                     Some((offset, first, second)) if first < second => (earlier, recoded(later, code(offset, second))),

@@ -11,7 +11,7 @@ use crate::{Batch, Collect, Field, KeyOrder, MapOutput, Partitioner, SegmentWrit
 
 const ENTRY: usize = size_of::<Entry>();
 /// A larger buffer leaves the cache, and loses more in the sort than its longer runs save in the merge.
-const LARGEST_BUFFER: usize = 48 << 20;
+const LARGEST_BUFFER: usize = 24 << 20;
 
 /// The memory in which a worker sorts, task after task.
 ///
