@@ -88,8 +88,8 @@ impl Cursor {
             return Step::SameKey;
         }
         // A merge reads more streams at once than the processor can follow.
-        prefetch(&self.frame, self.position + 64);
         prefetch(&self.frame, self.position + 128);
+        prefetch(&self.frame, self.position + 192);
         let previous = Step::NewKey(self.key_start, self.key_length);
         (self.key_start, self.key_length) = (header.body, header.key_length());
         previous

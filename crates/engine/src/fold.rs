@@ -28,8 +28,9 @@ pub trait Combiner: Send + Sync {
         next: &mut dyn Collect,
     ) -> Result<()>;
 
-    /// Reads a merge to its end, folding neighbours that have the same key.
-    fn combine(&self, merge: &mut Merge, next: &mut dyn Collect) -> Result<()>;
+    /// Reads a merge to its end, folding neighbours that have the same key until a value holds about `value_limit`
+    /// bytes. Gives the number of values that are left.
+    fn combine(&self, merge: &mut Merge, value_limit: usize, next: &mut dyn Collect) -> Result<u64>;
 }
 
 impl<F: Fold> Combiner for F {
@@ -57,26 +58,24 @@ impl<F: Fold> Combiner for F {
         Ok(())
     }
 
-    fn combine(&self, merge: &mut Merge, next: &mut dyn Collect) -> Result<()> {
-        let (mut batch, mut key) = (BatchBuffer::default(), Vec::new());
+    fn combine(&self, merge: &mut Merge, value_limit: usize, next: &mut dyn Collect) -> Result<u64> {
+        let (mut batch, mut key, mut values) = (BatchBuffer::default(), Vec::new(), 0);
         while !merge.is_done() {
             key.clear();
             merge.key().append_to(&mut key);
             let (mut value, mut bytes) = (self.decode(&merge.value())?, 0);
             merge.advance()?;
-            // A value that grows with what it takes in must not grow past memory.
-            while merge.repeats_key() && bytes < LARGEST_MERGED_VALUE {
+            while merge.repeats_key() && bytes < value_limit {
                 bytes += heap_bytes::<F::Value>(merge.value());
                 self.fold(&mut value, self.decode(&merge.value())?);
                 merge.advance()?;
             }
             emit(self, key[..].into(), &value, &mut batch, next)?;
+            values += 1;
         }
-        batch.flush(next)
+        batch.flush(next).map(|()| values)
     }
 }
-
-const LARGEST_MERGED_VALUE: usize = 64 << 10;
 
 /// The number of records after which the table must have shown its worth.
 const TRIAL_RECORDS: u64 = 1 << 18;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mapmill_job::{Counter, Reporter, Result};
 
-use crate::{Combiner, KeyOrder, Merge, Segment, SegmentWriter};
+use crate::{Batch, Combiner, KeyOrder, Merge, Segment, SegmentWriter};
 
 /// Each segment that a map wrote, after its partition. A partition's segments are in the order written.
 pub type MapOutput = Vec<(u32, Segment)>;
@@ -72,7 +72,8 @@ impl Merger<'_> {
         let records_in = segments.iter().map(Segment::records).sum();
         let mut merge = Merge::new(segments, self.order, reporter)?;
         if let Some(combiner) = self.combiner {
-            combiner.combine(&mut merge, &mut |batch: crate::Batch<'_>| {
+            // A value that grows with what it takes in must not outgrow the block that a later merge holds.
+            combiner.combine(&mut merge, writer.store().block_bytes(), &mut |batch: Batch<'_>| {
                 batch.records().try_for_each(|(key, value)| writer.push(key, value, false))
             })?;
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel, sync_channel};
 use std::thread;
 
-use mapmill_job::{Counter, Error, Reporter, Result};
+use mapmill_job::{Counter, Error, IoContext, Reporter, Result, STACK_BYTES};
 
 use crate::cursor::KeyRange;
 use crate::map_output::read_memory;
@@ -108,7 +108,8 @@ impl ReduceInput<'_> {
                 let (send_piece, pieces) = sync_channel(2 * range_bytes as usize / piece_bytes);
                 let (give_back, spares) = channel::<Vec<u8>>();
                 queues.push((pieces, give_back));
-                workers.push(scope.spawn(move || {
+                let builder = thread::Builder::new().stack_size(STACK_BYTES);
+                let spawned = builder.spawn_scoped(scope, move || {
                     let send = |piece| send_piece.send(piece).map_err(|_| Error::Killed);
                     let pass_on = &mut |bytes: &mut Vec<u8>| {
                         let spare = spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(piece_bytes * 9 / 8));
@@ -123,7 +124,8 @@ impl ReduceInput<'_> {
                         send(Piece::EndOfRange)
                     });
                     let _ = reduced.or_else(|error| send(Piece::Failed(error)));
-                }));
+                });
+                workers.push(spawned.cannot(|| "start a thread".into())?);
             }
             let result =
                 queues.iter().cycle().take(range_count).try_for_each(|(pieces, give_back)| {

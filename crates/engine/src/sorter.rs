@@ -73,7 +73,7 @@ impl<'a> Sorter<'a> {
 
     fn spill(&mut self) -> Result<()> {
         let count = std::mem::take(&mut self.record_count);
-        self.record_bytes = 0;
+        let lines = (std::mem::take(&mut self.record_bytes) / count.max(1) / 64 + 2).min(8);
         let (records, entries) = self.buffer.split_at_mut(self.buffer.len() - 2 * ENTRY * count);
         let (entries, reversed) = bytemuck::cast_slice_mut::<u8, Entry>(entries).split_at_mut(count);
         arrange_by_partition(reversed, entries, self.partitions);
@@ -86,7 +86,7 @@ impl<'a> Sorter<'a> {
                 KeyOrder::Bytes => radix::sort_by_bytes(entries, reversed, records),
                 KeyOrder::Custom(_) => radix::sort_by_comparator(entries, records, self.order),
             }
-            write_in_order(entries, records, self.writer)?;
+            write_in_order(entries, records, lines, self.writer)?;
             self.written.push(partition);
         }
         Ok(())
@@ -137,11 +137,11 @@ fn arrange_by_partition(reversed: &[Entry], arranged: &mut [Entry], partitions: 
     }
 }
 
-fn write_in_order(entries: &[Entry], records: &[u8], writer: &mut SegmentWriter) -> Result<()> {
+/// `lines` is how many cache lines a record tends to touch.
+fn write_in_order(entries: &[Entry], records: &[u8], lines: usize, writer: &mut SegmentWriter) -> Result<()> {
     for (index, entry) in entries.iter().enumerate() {
         if let Some(ahead) = entries.get(index + LOOKAHEAD) {
-            prefetch(records, ahead.offset as usize);
-            prefetch(records, ahead.offset as usize + 64);
+            (0..lines).for_each(|line| prefetch(records, ahead.offset as usize + 56 * line));
         }
         let header = Header::read(records, entry.offset as usize);
         writer.push(header.key(records), header.value(records), entry.tag != 0)?;

@@ -108,6 +108,8 @@ impl SegmentWriter {
     pub(crate) fn take_segments(&mut self) -> Result<Vec<Segment>> {
         self.flush_page()?;
         self.segments.pop();
+        // With many reducers, most segments have one extent, and spare capacity would outweigh their data.
+        self.segments.iter_mut().for_each(|segment| segment.extents.shrink_to_fit());
         Ok(std::mem::replace(&mut self.segments, vec![Segment::default()]))
     }
 

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::bufread::ZlibDecoder;
 
 /// How a file's bytes are packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ pub(crate) fn open_text(
 ) -> io::Result<Box<dyn Read + Send>> {
     let mut text: Box<dyn Read + Send> = match compression {
         Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
-        Compression::Deflate => Box::new(flate2::read::ZlibDecoder::new(file)),
+        Compression::Deflate => Box::new(ZlibStreams(Some(ZlibDecoder::new(BufReader::new(file))))),
         Compression::None | Compression::Unsupported(_) => Box::new(file),
     };
     let mut head = Vec::new();
@@ -68,6 +69,22 @@ pub(crate) fn open_text(
     }
     let decoder = Some(encoding.new_decoder_without_bom_handling());
     Ok(Box::new(BufReader::new(Utf16 { source: BufReader::new(text), decoder })))
+}
+
+/// Reads on after the end of a stream, as Hadoop's `DecompressorStream` does, so that joined files lose nothing.
+struct ZlibStreams<R>(Option<ZlibDecoder<R>>);
+
+impl<R: BufRead> Read for ZlibStreams<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = &mut self.0 {
+            let count = decoder.read(buffer)?;
+            if count > 0 || buffer.is_empty() || decoder.get_mut().fill_buf()?.is_empty() {
+                return Ok(count);
+            }
+            self.0 = self.0.take().map(|ended| ZlibDecoder::new(ended.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 /// Needs room for four bytes in each read, which the `BufReader` around it gives.

@@ -7,11 +7,12 @@ use mapmill_storage::FileSystem;
 
 use crate::InputFile;
 use crate::decode::{self, Compression};
-use crate::text::Ranges;
+use crate::text::{Ranges, tail_checksum};
 
 pub(crate) struct TextLayout {
     pub is_splittable: bool,
     pub line_ends: LineEnds,
+    pub tail_checksum: u32,
 }
 
 pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialect) -> Result<TextLayout> {
@@ -32,9 +33,14 @@ pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialec
         _ => {}
     }
     let is_splittable = compression == Compression::None && !decode::is_utf16(head);
-    let whole = Ranges::new(file, input.version, 0..0, 0..input.version.bytes);
+    let tail_checksum = tail_checksum(&*file, input.version.bytes).cannot(reading)?;
+    let whole = Ranges::new(file, input.version, tail_checksum, 0..0, 0..input.version.bytes);
     let is_cr_data = dialect == Dialect::Native && !head.is_empty() && has_lf(whole, compression).cannot(reading)?;
-    Ok(TextLayout { is_splittable, line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any } })
+    Ok(TextLayout {
+        is_splittable,
+        tail_checksum,
+        line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any },
+    })
 }
 
 fn has_lf(file: Ranges, compression: Compression) -> io::Result<bool> {

@@ -90,22 +90,25 @@ impl Lister<'_> {
             (false, true) => glob(self.files, path)?,
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
         };
-        if matches.iter().all(|path| is_hidden(path)) {
-            let remark = if matches.is_empty() { "" } else { " (names that start with _ or a dot are skipped)" };
+        // Hadoop's `Globber` looks only at the last name. A shell hides what any wildcard finds.
+        let is_skipped = |found: &PathBuf| match is_native {
+            true => found.iter().zip(path).any(|(name, asked)| is_hidden(name.as_ref()) && !is_hidden(asked.as_ref())),
+            false => is_hidden(found),
+        };
+        let (skipped, wanted): (Vec<_>, Vec<_>) = matches.into_iter().partition(is_skipped);
+        if wanted.is_empty() {
+            let remark = if skipped.is_empty() { "" } else { " (names that start with _ or a dot are skipped)" };
             return Err(Error::Input(format!("input pattern {} matches 0 files{remark}", path.display())));
         }
-        matches.iter().try_for_each(|path| self.add_unless_hidden(path))
+        skipped.into_iter().for_each(|path| self.skip(path));
+        wanted.iter().try_for_each(|path| self.add(path))
     }
 
-    fn add_unless_hidden(&mut self, path: &Path) -> Result<()> {
-        if !is_hidden(path) {
-            return self.add(path);
-        }
+    fn skip(&mut self, path: PathBuf) {
         let is_bookkeeping = path.ends_with("_SUCCESS") || path.extension().is_some_and(|it| it == "crc");
         if !is_bookkeeping {
-            self.skipped.push(path.to_owned());
+            self.skipped.push(path);
         }
-        Ok(())
     }
 
     fn add(&mut self, path: &Path) -> Result<()> {
@@ -141,8 +144,8 @@ impl Lister<'_> {
             return Err(Error::Input(format!("input {} is a link to a directory above it", path.display())));
         }
         self.ancestors.push(identity);
-        for name in self.files.list(path).at("list", path)? {
-            self.add_unless_hidden(&path.join(name))?;
+        for entry in self.files.list(path).at("list", path)?.into_iter().map(|name| path.join(name)) {
+            if is_hidden(&entry) { self.skip(entry) } else { self.add(&entry)? }
         }
         self.ancestors.pop();
         Ok(())

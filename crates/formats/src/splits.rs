@@ -80,6 +80,7 @@ pub fn split_files(
                 start,
                 length,
                 version: input.version,
+                tail_checksum: layout.tail_checksum,
                 line_ends: layout.line_ends,
                 repeat_header: spec.header == Header::Present,
             });

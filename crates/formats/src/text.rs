@@ -55,7 +55,7 @@ impl TextSplitReader {
 fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read + Send>, Arc<AtomicU64>, u64)> {
     let file = files.open(&split.path)?;
     let then = split.version;
-    check_unchanged(&*file, then)?;
+    check_unchanged(&*file, then, split.tail_checksum)?;
     let after_line = |offset| after_line_at(&*file, offset..then.bytes, split.line_ends);
     let end = split.start + split.length;
     // Looking no further than the split's end keeps many splits inside one huge line from each scanning all of it.
@@ -70,7 +70,7 @@ fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read +
     let header_end = if split.repeat_header && split.start > 0 { after_line(0)?.unwrap_or(then.bytes) } else { 0 };
 
     let bytes_total = header_end + body.end - body.start;
-    let ranges = Ranges::new(file, then, 0..header_end, body);
+    let ranges = Ranges::new(file, then, split.tail_checksum, 0..header_end, body);
     let bytes_read = Arc::clone(&ranges.bytes_read);
     let text: Box<dyn Read + Send> = if bytes_total > 0 && (split.start == 0 || header_end > 0) {
         decode::open_text(ranges, Compression::by_name(&split.path))?
@@ -110,14 +110,21 @@ fn after_line_at(file: &dyn OpenFile, range: Range<u64>, line_ends: LineEnds) ->
 pub(crate) struct Ranges {
     file: Box<dyn OpenFile>,
     version: FileVersion,
+    tail_checksum: u32,
     current: Range<u64>,
     next: Range<u64>,
     bytes_read: Arc<AtomicU64>,
 }
 
 impl Ranges {
-    pub fn new(file: Box<dyn OpenFile>, version: FileVersion, first: Range<u64>, second: Range<u64>) -> Self {
-        Self { file, version, current: first, next: second, bytes_read: Arc::default() }
+    pub fn new(
+        file: Box<dyn OpenFile>,
+        version: FileVersion,
+        tail_checksum: u32,
+        first: Range<u64>,
+        second: Range<u64>,
+    ) -> Self {
+        Self { file, version, tail_checksum, current: first, next: second, bytes_read: Arc::default() }
     }
 }
 
@@ -128,7 +135,7 @@ impl Read for Ranges {
         }
         let length = (self.current.end - self.current.start).min(buffer.len() as u64) as usize;
         if length == 0 {
-            return check_unchanged(&*self.file, self.version).map(|()| 0);
+            return check_unchanged(&*self.file, self.version, self.tail_checksum).map(|()| 0);
         }
         let count = self.file.read_at(&mut buffer[..length], self.current.start)?;
         self.current.start += count as u64;
@@ -138,7 +145,16 @@ impl Read for Ranges {
 }
 
 /// A log that has only grown is read up to its size at submission.
-fn check_unchanged(file: &dyn OpenFile, then: FileVersion) -> io::Result<()> {
+fn check_unchanged(file: &dyn OpenFile, then: FileVersion, tail_then: u32) -> io::Result<()> {
     let now = file.version()?;
-    if now == then || (now.identity == then.identity && now.bytes > then.bytes) { Ok(()) } else { Err(changed()) }
+    let has_grown = now.identity == then.identity && now.bytes > then.bytes;
+    if now == then || (has_grown && tail_checksum(file, then.bytes)? == tail_then) { Ok(()) } else { Err(changed()) }
+}
+
+/// The checksum of the bytes just before `end`.
+pub(crate) fn tail_checksum(file: &dyn OpenFile, end: u64) -> io::Result<u32> {
+    let mut tail = [0; 4096];
+    let length = end.min(tail.len() as u64);
+    let count = file.read_at(&mut tail[..length as usize], end - length)?;
+    Ok(crc32fast::hash(&tail[..count]))
 }

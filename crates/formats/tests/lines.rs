@@ -109,11 +109,13 @@ fn hadoop_lets_the_last_split_be_a_tenth_larger() {
 }
 
 #[test]
-fn a_file_may_grow_after_submission_but_not_shrink() {
+fn a_file_may_grow_after_submission_but_not_change() {
     let file = file_of("one\ntwo\n");
     let split = splits(file.path(), Dialect::Native, Header::Absent, 100).remove(0);
     std::fs::write(&file, "one\ntwo\nthree\n").unwrap();
     assert_eq!(read(&split).unwrap(), "one\ntwo\n");
-    std::fs::write(&file, "one\n").unwrap();
-    assert!(read(&split).unwrap_err().to_string().contains("changed after the job was submitted"));
+    for rewritten in ["one\n", "another\nand longer\n"] {
+        std::fs::write(&file, rewritten).unwrap();
+        assert!(read(&split).unwrap_err().to_string().contains("changed after the job was submitted"));
+    }
 }

@@ -38,20 +38,10 @@ pub enum Error {
     /// A single record is past the limit.
     #[error("a record is longer than the limit of {} GiB", MAX_RECORD_BYTES >> 30)]
     RecordTooLarge,
-    /// The user's command failed.
-    #[error("{problem}")]
-    Command {
-        /// How it ended.
-        problem: String,
-        /// The command as the user wrote it.
-        command: String,
-        /// The end of its standard error.
-        stderr: String,
-    },
     /// The user's Rust code returned an error or panicked.
     #[error("{0}")]
     User(String),
-    /// The job ran and failed.
+    /// The job, or a command in one of its attempts, ran and failed.
     #[error("{0}")]
     Failed(Box<Failure>),
     /// The job or the attempt was told to stop.

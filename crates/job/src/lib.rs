@@ -15,12 +15,15 @@ mod status;
 pub use counters::{Counter, Counters, MAX_USER_COUNTERS};
 pub use error::{Error, IoContext, Result};
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
-pub use messages::{Assignment, FinishedMap, Progress, ToMaster, ToWorker};
+pub use messages::{Assignment, FinishedMap, Progress, RunningCommand, ToMaster, ToWorker};
 pub use reporter::{Phase, Reporter};
 pub use settings::{ByteSize, Property, Settings};
 pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
 pub use split::{FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};
 pub use status::{Failure, JobEvent, JobState, JobStatus, TaskTally};
+
+/// The stack of any thread that runs user code: as much as it would have in `main`.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// The longest line, or key and value together, that a job can hold.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;

@@ -57,4 +57,15 @@ pub struct Progress {
     pub status: String,
     /// Its counters so far.
     pub counters: Counters,
+    /// The command that it is running.
+    pub command: Option<RunningCommand>,
+}
+
+/// A command of the user's, as a failure shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunningCommand {
+    /// As the user wrote it.
+    pub text: String,
+    /// The end of its standard error.
+    pub stderr: String,
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
-use crate::{Counter, Counters, Error, Progress, Result};
+use crate::{Counter, Counters, Error, Progress, Result, RunningCommand};
 
 /// A stretch of an attempt's work.
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +26,11 @@ pub struct Reporter {
     fraction_bits: AtomicU64,
     /// Set by any sign of life, and cleared by each report.
     active: AtomicBool,
+    excused: AtomicBool,
     stopped: AtomicBool,
     counters: Mutex<Counters>,
     status: Mutex<String>,
+    command: Mutex<Option<RunningCommand>>,
 }
 
 impl Reporter {
@@ -80,6 +82,19 @@ impl Reporter {
         status.clone_into(&mut self.status.lock());
     }
 
+    /// Says which command is running, so that a time-out can name it.
+    pub fn set_command(&self, command: Option<RunningCommand>) {
+        *self.command.lock() = command;
+    }
+
+    /// Waits for something that is not the attempt's fault, such as the master or the disk. That is not silence.
+    pub fn excuse<T>(&self, wait: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.excused.store(true, Relaxed);
+        let result = wait();
+        self.excused.store(false, Relaxed);
+        self.alive().and(result)
+    }
+
     /// Tells the attempt to stop at its next sign of life.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
@@ -88,10 +103,11 @@ impl Reporter {
 
     /// The attempt's progress, unless it has been silent since the last call.
     pub fn report(&self) -> Option<Progress> {
-        self.active.swap(false, Relaxed).then(|| Progress {
+        (self.active.swap(false, Relaxed) || self.excused.load(Relaxed)).then(|| Progress {
             fraction: f64::from_bits(self.fraction_bits.load(Relaxed)),
             status: self.status.lock().clone(),
             counters: self.counters.lock().clone(),
+            command: self.command.lock().clone(),
         })
     }
 

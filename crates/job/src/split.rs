@@ -55,6 +55,8 @@ pub struct FileSplit {
     pub length: u64,
     /// The file as it was at submission.
     pub version: FileVersion,
+    /// The CRC-32 of its last bytes then, which tells a file that has grown from one that was written anew.
+    pub tail_checksum: u32,
     /// What ends its lines.
     pub line_ends: LineEnds,
     /// Whether the file's first line is read before this range.

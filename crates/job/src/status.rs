@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, Counters, Error};
+use crate::{AttemptId, Counters, Error, RunningCommand};
 
 /// Where a job is in its life.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,15 +76,18 @@ pub struct Failure {
     /// The file and range that it was reading.
     pub input: Option<String>,
     /// The command that failed.
-    pub command: Option<String>,
-    /// The end of that command's standard error.
-    pub stderr: String,
+    pub command: Option<RunningCommand>,
 }
 
 impl Failure {
     /// A failure of which only the cause is known so far.
     pub fn new(cause: impl Into<String>) -> Box<Self> {
-        Box::new(Self { cause: cause.into(), ..Self::default() })
+        Self::of_command(cause, None)
+    }
+
+    /// A failure that happened while a command was running, if one was.
+    pub fn of_command(cause: impl Into<String>, command: Option<RunningCommand>) -> Box<Self> {
+        Box::new(Self { cause: cause.into(), command, ..Self::default() })
     }
 }
 
@@ -92,9 +95,6 @@ impl From<Error> for Box<Failure> {
     fn from(error: Error) -> Self {
         match error {
             Error::Failed(failure) => failure,
-            Error::Command { problem, command, stderr } => {
-                Box::new(Failure { cause: problem, command: Some(command), stderr, ..Failure::default() })
-            }
             other => Failure::new(other.to_string()),
         }
     }
@@ -108,14 +108,15 @@ impl fmt::Display for Failure {
             None => {}
         }
         f.write_str(&self.cause)?;
-        for (label, detail) in [("command:", &self.command), ("input:", &self.input), ("host:", &self.host)] {
+        let (command, stderr) = self.command.as_ref().map_or((None, ""), |it| (Some(&it.text), &it.stderr));
+        for (label, detail) in [("command:", command), ("input:", self.input.as_ref()), ("host:", self.host.as_ref())] {
             if let Some(detail) = detail {
                 write!(f, "\n  {label:9}{detail}")?;
             }
         }
-        if !self.stderr.is_empty() {
+        if !stderr.is_empty() {
             f.write_str("\n  its standard error ended with:")?;
         }
-        self.stderr.lines().try_for_each(|line| write!(f, "\n    {line}"))
+        stderr.lines().try_for_each(|line| write!(f, "\n    {line}"))
     }
 }

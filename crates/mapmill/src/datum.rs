@@ -10,9 +10,10 @@ use crate::encoding::{self, Error, Result, TextLine};
 
 /// A type that can be a key or a value: `str`, `[u8]`, or any type with `Clone`, `Serialize` and `Deserialize`.
 ///
-/// Keys sort as `#[derive(Ord)]` would sort them: field by field, variants in order, and `Reverse` in reverse. Floats
-/// sort as `total_cmp` does. A hand-written `Ord` is not consulted; use [`Flow::sort_by`](crate::Flow::sort_by). Two
-/// keys are equal when they serialize alike, so a key must not hold a `HashMap` or a `HashSet`.
+/// Keys sort by their serialized form, which for derived code is as `#[derive(Ord)]` would sort them: field by field,
+/// variants in order, and `Reverse` in reverse. Floats sort as `total_cmp` does. For a hand-written `Ord`, or a
+/// `Reverse` hidden by `#[serde(transparent)]`, use [`Flow::sort_by`](crate::Flow::sort_by). Two keys are equal when
+/// they serialize alike, so a key must not hold a `HashMap` or a `HashSet`.
 ///
 /// `str` and `[u8]` are never copied to the heap on their way to a reducer.
 pub trait Datum: Serialize + ToOwned + Send + Sync + 'static {

@@ -59,6 +59,8 @@ type Types<K, V, Stage = ()> = PhantomData<fn(&K, &V, Stage)>;
 impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     /// Folds a later value of a key into an earlier one, before the sort. It may run any number of times on
     /// neighbouring values, so it must be exactly associative. It need not be commutative.
+    ///
+    /// Without a reducer, each key is written once, with all its values folded.
     pub fn combine(mut self, fold: impl Fn(&mut V::Owned, V::Owned) + Send + Sync + 'static) -> Self {
         self.0.combiner = Some(Box::new(Typed::<_, K, V>(fold, PhantomData)));
         self

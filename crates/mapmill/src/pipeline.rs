@@ -70,9 +70,11 @@ impl Pipeline {
 
     /// Refuses combinations that would give a wrong answer.
     pub(crate) fn check(&self, job: &JobInfo) -> JobResult<()> {
-        let Stages { partitioning, grouping, reduce, .. } = &self.stages;
+        let Stages { combiner, partitioning, grouping, reduce, .. } = &self.stages;
         let problem = match job.reducers() {
-            0 if reduce.is_some() => "the job has a reducer, so it cannot run with 0 reducers",
+            0 if reduce.is_some() || combiner.is_some() => {
+                "the job reduces or combines, so it cannot run with 0 reducers"
+            }
             2.. if grouping.is_some() && !matches!(partitioning, Partitioning::Custom(_)) => {
                 "with several reducers, `group_by` needs a `partition` that keeps each group together"
             }
@@ -127,9 +129,14 @@ impl TaskProgram for Pipeline {
 
     fn reduce(&self, task: &Arc<mapmill_runtime::Task>, input: ReduceInput<'_>) -> JobResult<()> {
         let (task, grouping) = (Task::new(task), self.stages.grouping.as_deref());
-        let reduce = |merge: &mut Merge, next: &mut dyn Collect| match &self.stages.reduce {
-            Some(reduce) => (reduce.stage)(&task, grouping, merge, next),
-            None => reducer::pass_through(&task, merge, next),
+        let reduce = |merge: &mut Merge, next: &mut dyn Collect| {
+            let groups = match (&self.stages.reduce, &self.stages.combiner) {
+                (Some(reduce), _) => (reduce.stage)(&task, grouping, merge, next),
+                // Partial results would differ with the splits and the memory.
+                (None, Some(combiner)) => combiner.combine(merge, usize::MAX, next),
+                (None, None) => reducer::pass_through(merge, next),
+            };
+            groups.map(|groups| task.reporter().count(Counter::ReduceInputGroups, groups))
         };
         // A range could end in the middle of a group.
         if grouping.is_some() || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state) {

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use mapmill_engine::{Collect, Merge};
-use mapmill_job::Counter;
 
 use crate::mapper::Closure;
 use crate::{Datum, Emitter, JobResult, Result, Task};
@@ -134,9 +133,9 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Iterator for Values<'_, K, V> {
     }
 }
 
-/// Reduces a merge to its end, with the types erased.
+/// Reduces a merge to its end, with the types erased, and gives the number of groups.
 pub(crate) type ReduceStage =
-    dyn Fn(&Task, Option<&Grouping>, &mut Merge, &mut dyn Collect) -> JobResult<()> + Send + Sync;
+    dyn Fn(&Task, Option<&Grouping>, &mut Merge, &mut dyn Collect) -> JobResult<u64> + Send + Sync;
 
 pub(crate) fn stage<K: Datum + ?Sized, V: Datum + ?Sized, R: Reducer<K, V>>(
     create: impl Fn(&Task) -> Result<R> + Send + Sync + 'static,
@@ -160,14 +159,13 @@ pub(crate) fn stage<K: Datum + ?Sized, V: Datum + ?Sized, R: Reducer<K, V>>(
                 reduced?;
                 groups += 1;
             }
-            task.reporter().count(Counter::ReduceInputGroups, groups);
-            reducer.cleanup(out)
+            reducer.cleanup(out).map(|()| groups)
         })
     })
 }
 
 /// The reducer of a job that has none.
-pub(crate) fn pass_through(task: &Task, merge: &mut Merge, next: &mut dyn Collect) -> JobResult<()> {
+pub(crate) fn pass_through(merge: &mut Merge, next: &mut dyn Collect) -> JobResult<u64> {
     let (mut batch, mut keys) = (mapmill_engine::BatchBuffer::default(), 0);
     while !merge.is_done() {
         keys += u64::from(!merge.repeats_key());
@@ -177,6 +175,5 @@ pub(crate) fn pass_through(task: &Task, merge: &mut Merge, next: &mut dyn Collec
         }
         merge.advance()?;
     }
-    task.reporter().count(Counter::ReduceInputGroups, keys);
-    batch.flush(next)
+    batch.flush(next).map(|()| keys)
 }

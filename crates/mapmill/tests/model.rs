@@ -1,6 +1,7 @@
 //! Random jobs equal a plain in-memory model, at every split size, thread count and memory budget.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::time::Duration;
 
 use mapmill::{Counter, Emitter, FinishedJob, Job, JobInfo, Lines, Mapper, Pipeline, Result};
@@ -140,8 +141,7 @@ const COUNT: Job = Job::new("count", |_| {
             (0..count.parse()?).try_for_each(|number: u64| out.emit(number % distinct, 1))
         })
         .combine(|sum, count| *sum += count)
-        .reduce(|_, counts, out: &mut Emitter<u64, ()>| out.emit(counts.sum::<u64>(), ()))
-        .write_text())
+        .write_bytes(|_, sum, file| Ok(writeln!(file, "{sum}")?)))
 });
 
 #[test]
@@ -154,6 +154,13 @@ fn the_combiner_folds_repeated_keys_and_steps_aside_for_distinct_ones() {
         assert_eq!(job.counters().get(Counter::ReduceInputRecords), distinct as u64);
         assert_eq!(job.counters().get(Counter::CombineInputRecords) == 600_000, distinct == 1000);
     }
+}
+
+#[test]
+fn without_a_reducer_the_combiner_folds_each_key_to_the_end() {
+    let input = tempfile::Builder::new().prefix("input").tempfile().unwrap();
+    std::fs::write(&input, "20 2\n".repeat(5)).unwrap();
+    assert_eq!(read_parts(&COUNT.submission().input(&input).split_size(5).run().unwrap()), [["50", "50"]]);
 }
 
 #[test]

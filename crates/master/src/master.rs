@@ -253,7 +253,8 @@ impl Master {
         if self.timeout.is_some() {
             // Its thread may be stuck in user code, so the worker cannot be used again.
             self.commands.push_back(Command::Release(id));
-            self.fail_attempt(now, id, Failure::new(format!("it timed out: it {what} ({setting})")));
+            let command = self.busy[&id].progress.command.clone();
+            self.fail_attempt(now, id, Failure::of_command(format!("it timed out: it {what} ({setting})"), command));
         } else {
             self.set_deadline(id, None);
             self.record(JobEvent::Notice(format!("{task} {what}; set {setting} to stop such tasks")));

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use mapmill_job::{JobEvent, JobStatus, Resources, Result};
+use mapmill_job::{IoContext, JobEvent, JobStatus, Resources, Result, STACK_BYTES};
 use mapmill_master::{Command, Event, Master, Worker, WorkerId};
 use mapmill_storage::OutputCommitter;
 
 use crate::handle::Shared;
+use crate::program::run_hook;
 use crate::supply::{WorkerLink, WorkerSupply};
-use crate::{CommitHooks, JobContext, TaskProgram, catch_panic};
+use crate::{JobContext, TaskProgram};
 
 /// How stale a polled status can be.
 const STATUS_PERIOD: Duration = Duration::from_millis(25);
@@ -66,6 +68,9 @@ impl Driver<'_> {
             self.master.handle(started.elapsed(), event);
             status_due.get_or_insert(now + STATUS_PERIOD);
         }
+        if let Err(error) = self.job.shipment.bring_back_new_files() {
+            self.shared.record(JobEvent::Notice(error.to_string()));
+        }
         self.master.status()
     }
 
@@ -80,16 +85,17 @@ impl Driver<'_> {
             Command::Release(id) => drop(workers.remove(&id)),
             Command::FreePartition(partition) => self.supply.free_partition(partition),
             Command::Record(event) => self.shared.record(event),
-            Command::SetUpJob => {
-                return Some(Event::JobSetUp(self.hook(|it, job| it.setup_job(job)).map_err(Into::into)));
-            }
+            Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
             Command::CommitJob => {
                 // The rename comes last, so that any failure leaves no output directory.
-                let ready = self.committer.gather().and_then(|()| self.hook(|it, job| it.commit_job(job)));
+                let ready = self
+                    .committer
+                    .gather()
+                    .and_then(|()| run_hook(&*self.program, |hooks| hooks.commit_job(&self.job)));
                 return Some(Event::JobCommitted(ready.and_then(|()| self.committer.publish()).map_err(Into::into)));
             }
             Command::AbortJob => {
-                if let Err(error) = self.hook(|it, job| it.abort_job(job)) {
+                if let Err(error) = run_hook(&*self.program, |hooks| hooks.abort_job(&self.job)) {
                     self.shared.record(JobEvent::Notice(format!("the committer could not abort the job: {error}")));
                 }
                 return Some(Event::JobAborted);
@@ -98,7 +104,13 @@ impl Driver<'_> {
         None
     }
 
-    fn hook(&self, step: fn(&dyn CommitHooks, &Arc<JobContext>) -> Result<()>) -> Result<()> {
-        self.program.commit_hooks().map_or(Ok(()), |hooks| catch_panic(|| step(hooks, &self.job)))
+    /// On a thread of its own, so that a kill does not wait for it.
+    fn set_up(&self) -> Result<()> {
+        let (program, job, events) = (Arc::clone(&self.program), Arc::clone(&self.job), self.events.clone());
+        let set_up = move || {
+            let result = run_hook(&*program, |hooks| hooks.setup_job(&job));
+            events.send(Event::JobSetUp(result.map_err(Into::into))).is_ok()
+        };
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(set_up).map(drop).cannot(|| "start a thread".into())
     }
 }

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use mapmill_job::{Resources, Settings, properties};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// For a sandbox that has no `/proc`.
@@ -14,6 +15,15 @@ pub(crate) fn capacity(settings: &Settings) -> Resources {
     Resources {
         memory_mb: memory_bytes().unwrap_or(ASSUMED_MEMORY) >> 20,
         cores: settings.optional(&properties::CORES).map_or_else(available, NonZero::get),
+    }
+}
+
+/// Raises the soft limit on open files as far as the workers' pipes and spill files need, if the hard limit allows.
+pub(crate) fn allow_open_files(cores: u32) {
+    let (limit, wanted) = (getrlimit(Resource::Nofile), 512 + 32 * u64::from(cores));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let current = Some(wanted.min(limit.maximum.unwrap_or(u64::MAX)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
     }
 }
 

@@ -68,8 +68,13 @@ pub(crate) fn build(job: &Arc<JobContext>, rust_jobs: &ProgramFactory) -> Result
     }
 }
 
+/// Runs a step of the job's committer, if it has one.
+pub(crate) fn run_hook(program: &dyn TaskProgram, step: impl FnOnce(&dyn CommitHooks) -> Result<()>) -> Result<()> {
+    program.commit_hooks().map_or(Ok(()), |hooks| catch_panic(|| step(hooks)))
+}
+
 /// Makes an error of a panic in user code.
-pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Err(Error::User(format!("panicked: {}", text.unwrap_or("with no message"))))

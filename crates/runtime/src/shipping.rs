@@ -1,12 +1,14 @@
 //! Puts shipped files where tasks can open them by name, and decides where commands run.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use mapmill_job::{Dialect, Error, IoContext, JobSpec, Program, Result};
+use mapmill_storage::{FileSystem, Local};
 use mapmill_streaming::CommandLine;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +19,10 @@ pub(crate) struct Shipment {
     #[serde(with = "mapmill_job::raw_path")]
     pub directory: PathBuf,
     pub is_private: bool,
+    /// Sorted.
     names: Vec<OsString>,
+    /// The user's directory, where `directory` stands in for it with a link to each of its entries.
+    mirrored: Option<OsString>,
 }
 
 impl Shipment {
@@ -28,14 +33,18 @@ impl Shipment {
         let is_here =
             |(name, source): (&OsString, &PathBuf)| here.join(name).canonicalize().is_ok_and(|it| it == *source);
         if !is_private && sources.iter().all(is_here) {
-            return Ok(Self { directory: here, is_private, names: sources.into_keys().collect() });
+            return Ok(Self { directory: here, is_private, mirrored: None, names: sources.into_keys().collect() });
         }
 
         let directory = scratch.join("files");
         fs::create_dir(&directory).at("create", &directory)?;
         for (name, source) in &sources {
             // Hadoop makes shipped files executable, which must not happen to the user's own.
-            let staged = if is_private { copy_executable } else { |from: &Path, to: &Path| symlink(from, to) };
+            let staged = if is_private {
+                |from: &Path, to: &Path| copy_tree(from, to, Some(0o500))
+            } else {
+                |from: &Path, to: &Path| symlink(from, to)
+            };
             staged(source, &directory.join(name)).at("ship", source)?;
         }
         // Links leave scripts beside their imports.
@@ -44,22 +53,39 @@ impl Shipment {
                 let commands = [&commands.mapper, &commands.combiner, &commands.reducer].into_iter().flatten();
                 commands.flat_map(|text| CommandLine::relative_paths(text)).filter_map(|it| top_of(&it)).collect()
             }
-            Program::Commands(_) => {
-                mapmill_storage::FileSystem::list(&mapmill_storage::Local, &here).at("list", &here)?
-            }
+            Program::Commands(_) => Local.list(&here).at("list", &here)?,
             Program::Rust { .. } => Vec::new(),
         };
         for name in neighbours {
-            if let std::collections::btree_map::Entry::Vacant(entry) = sources.entry(name.clone()) {
+            if let Entry::Vacant(entry) = sources.entry(name.clone()) {
                 symlink(entry.insert(here.join(&name)), directory.join(&name)).at("ship", name.as_ref())?;
                 notices.extend(is_private.then(|| format!("also shipping {}, which a command names", name.display())));
             }
         }
-        Ok(Self { directory, is_private, names: sources.into_keys().collect() })
+        Ok(Self {
+            directory,
+            is_private,
+            mirrored: (!is_private).then(|| here.into()),
+            names: sources.into_keys().collect(),
+        })
     }
 
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        self.names.iter().any(|known| known == name).then(|| self.directory.join(name))
+        self.names.binary_search(&name.into()).is_ok().then(|| self.directory.join(name))
+    }
+
+    /// Moves what commands made in a stand-in for the user's directory to the real one.
+    pub fn bring_back_new_files(&self) -> Result<()> {
+        let Some(here) = &self.mirrored else { return Ok(()) };
+        for name in Local.list(&self.directory).at("list", &self.directory)? {
+            let (made, home) = (self.directory.join(&name), Path::new(here).join(&name));
+            if !(made.is_symlink() && self.names.binary_search(&name).is_ok()) {
+                fs::rename(&made, &home)
+                    .or_else(|_| copy_tree(&made, &home, None))
+                    .at("keep a command's file as", &home)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes a task's own directory.
@@ -91,13 +117,15 @@ fn top_of(path: &str) -> Option<OsString> {
     Path::new(path).exists().then(|| top.as_os_str().to_owned())
 }
 
-fn copy_executable(from: &Path, to: &Path) -> io::Result<()> {
+/// Files get `mode`, or keep their own.
+fn copy_tree(from: &Path, to: &Path, mode: Option<u32>) -> io::Result<()> {
     if !from.is_dir() {
-        return fs::copy(from, to).and_then(|_| fs::set_permissions(to, fs::Permissions::from_mode(0o500)));
+        fs::copy(from, to)?;
+        return mode.map_or(Ok(()), |mode| fs::set_permissions(to, fs::Permissions::from_mode(mode)));
     }
     if to.starts_with(from) {
         return Err(io::Error::other("it holds the scratch directory"));
     }
     fs::create_dir(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|it| copy_executable(&it.path(), &to.join(it.file_name()))))
+    Local.list(from)?.iter().try_for_each(|name| copy_tree(&from.join(name), &to.join(name), mode))
 }

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use mapmill_engine::Store;
 use mapmill_job::{
     AttemptId, Error, Failure, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Output, Resources, Result,
-    Split, TaskId, TaskKind, properties,
+    STACK_BYTES, Split, TaskId, TaskKind, properties,
 };
 use mapmill_master::{JobPlan, Master};
 use mapmill_storage::{OutputCommitter, Scratch, local_path};
@@ -22,7 +22,7 @@ use crate::handle::Shared;
 use crate::shipping::Shipment;
 use crate::shuffle::InPlace;
 use crate::shutdown::{self, Registration};
-use crate::supply::{STACK_BYTES, Threads, WorkerSupply};
+use crate::supply::{Threads, WorkerSupply};
 use crate::worker::{Site, cores_per_reduce};
 use crate::worker_process::Processes;
 use crate::{JobContext, Planner, ProgramFactory, RunningJob, Task, TaskProgram, catch_panic, machine, program};
@@ -64,6 +64,7 @@ fn start(spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
     // Most of the memory is left to the users' programs and the page cache.
     let memory = spec.settings.optional(&properties::MEMORY).map_or(capacity.memory_mb << 18, |size| size.0);
     check_limits(&spec, capacity, memory)?;
+    machine::allow_open_files(capacity.cores);
 
     let (staging, mut notices) = (stage(&spec, id)?, Vec::new());
     let job = Arc::new(JobContext {

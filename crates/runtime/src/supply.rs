@@ -4,13 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
-use mapmill_job::{IoContext, Result, ToWorker};
+use mapmill_job::{IoContext, Result, STACK_BYTES, ToWorker};
 use mapmill_master::{Event, WorkerId};
 
 use crate::worker::{self, Control, Site};
-
-/// User code gets as much stack as it would have in `main`.
-pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// Starts workers.
 pub(crate) trait WorkerSupply: Send {

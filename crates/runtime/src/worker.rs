@@ -14,6 +14,7 @@ use mapmill_streaming::{ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
 use crate::map_side::{Workspace, count_spills};
+use crate::program::run_hook;
 use crate::shuffle::Shuffle;
 use crate::{JobContext, MapSide, Task, TaskProgram, catch_panic};
 
@@ -71,7 +72,7 @@ pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, o
                 }
             }
         });
-        let mut runner = Runner { site, control, inbox, outbox, heartbeat, workspace: None };
+        let mut runner = Runner { site, control, inbox, outbox, workspace: None };
         while let Ok(message) = runner.inbox.recv() {
             // Anything else was meant for an attempt that has ended.
             if let ToWorker::Run(assignment) = message {
@@ -90,7 +91,6 @@ struct Runner<'a> {
     control: &'a Control,
     inbox: Receiver<ToWorker>,
     outbox: Outbox<'a>,
-    heartbeat: Duration,
     workspace: Option<Workspace>,
 }
 
@@ -102,7 +102,7 @@ impl Runner<'_> {
         let task = Task::begin(job, attempt, split, &self.control.group, log)?;
         self.control.watch(&task);
         let worked = catch_panic(|| {
-            program.commit_hooks().map_or(Ok(()), |hooks| hooks.setup_task(&task))?;
+            run_hook(&**program, |hooks| hooks.setup_task(&task))?;
             match &task.split {
                 Some(split) => self.map(&task, split, &mut workspace),
                 None => self.reduce(&task, last_chance, &mut workspace),
@@ -112,7 +112,7 @@ impl Runner<'_> {
         *self.control.task.lock() = None;
         if let Err(error) = committed {
             // The first cause is the one to report.
-            let _ = catch_panic(|| program.commit_hooks().map_or(Ok(()), |hooks| hooks.abort_task(&task)));
+            let _ = run_hook(&**program, |hooks| hooks.abort_task(&task));
             task.output.discard();
             return Err(error);
         }
@@ -166,27 +166,21 @@ impl Runner<'_> {
     }
 
     fn commit(&self, task: &Arc<Task>) -> Result<()> {
-        let (hooks, bytes) = (self.site.program.commit_hooks(), task.output.seal()?);
-        if hooks.is_some() || bytes.is_some() {
-            (self.outbox)(task.attempt, ToMaster::MayCommit);
-            while !matches!(self.receive(task)?, ToWorker::Commit) {}
+        let (hooks, bytes) = (self.site.program.commit_hooks(), task.reporter.excuse(|| task.output.seal())?);
+        // Even with nothing to commit, a retry must replace whatever an earlier attempt committed before it died.
+        if hooks.is_none() && bytes.is_none() && task.attempt.number == 0 {
+            task.output.discard();
+            return Ok(());
         }
-        match bytes {
-            Some(bytes) => task.output.commit().map(|()| task.reporter.count(Counter::BytesWritten, bytes))?,
-            None => task.output.discard(),
-        }
+        (self.outbox)(task.attempt, ToMaster::MayCommit);
+        while !matches!(self.receive(task)?, ToWorker::Commit) {}
+        task.output.commit()?;
+        task.reporter.count(Counter::BytesWritten, bytes.unwrap_or(0));
         hooks.map_or(Ok(()), |hooks| hooks.commit_task(task))
     }
 
-    /// Waiting for the master is not silence.
     fn receive(&self, task: &Task) -> Result<ToWorker> {
-        loop {
-            task.reporter.alive()?;
-            match self.inbox.recv_timeout(self.heartbeat) {
-                Err(RecvTimeoutError::Timeout) => {}
-                message => return message.map_err(|_| Error::Killed),
-            }
-        }
+        task.reporter.excuse(|| self.inbox.recv().map_err(|_| Error::Killed))
     }
 }
 

@@ -110,7 +110,9 @@ impl OutputCommitter {
         }
         let staging_parent = self.staging.path().parent().expect("a lease has a parent");
         let mut changed = parent.ancestors().take_while(|directory| directory.starts_with(staging_parent));
-        changed.try_for_each(|directory| sync(directory).at("sync", directory))
+        changed.try_for_each(|directory| {
+            sync(directory).at("make sure that the output, which is in place, is on disk in", directory)
+        })
     }
 }
 
@@ -125,6 +127,7 @@ impl Target {
             return Err(Error::OutputExists(self.shown_path.clone()));
         }
         overwrite::check_replaceable(&self.path)?;
+        rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).at("replace", &self.shown_path)?;
         if fs::metadata(self.path.join("..")).at("read", &self.path)?.dev() != existing.dev() {
             let path = self.shown_path.display();
             return Err(Error::Output(format!("cannot replace {path}: it is a mount point; name a directory in it")));
@@ -200,9 +203,13 @@ fn move_entries(from: &Path, to: &Path, durable: bool) -> Result<()> {
 }
 
 pub(crate) fn sync(path: &Path) -> io::Result<()> {
-    match File::open(path)?.sync_all() {
-        // Some file systems cannot sync a directory.
-        Err(error) if error.kind() == ErrorKind::InvalidInput && path.is_dir() => Ok(()),
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some file systems cannot sync a directory, and no one can sync one that they may write but not read.
+        Err(error)
+            if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) && path.is_dir() =>
+        {
+            Ok(())
+        }
         other => other,
     }
 }

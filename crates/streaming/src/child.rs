@@ -8,7 +8,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use mapmill_formats::LineBuffer;
-use mapmill_job::{Counter, Error, IoContext, LineEnds, Reporter, Result, Settings, properties};
+use mapmill_job::{
+    Counter, Error, Failure, IoContext, LineEnds, Reporter, Result, RunningCommand, Settings, properties,
+};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
@@ -17,6 +19,7 @@ use crate::{CommandLine, Environment, ProcessGroup, program};
 
 /// How often a quiet child is checked for having died while something else holds its pipes open.
 const PATIENCE: Duration = Duration::from_millis(100);
+const NO_TERMINAL: &str = "the command tried to use the terminal, perhaps to ask for a password, and a task has none";
 const RAW_READ_BYTES: usize = 256 << 10;
 
 /// Takes bytes: a child's input, or its output.
@@ -77,6 +80,7 @@ impl Launcher<'_> {
             unread: 0,
             has_ended: false,
         };
+        child.announce();
         produce(&mut |bytes| child.feed(bytes))?;
         child.finish()
     }
@@ -94,11 +98,8 @@ impl Launcher<'_> {
             [stdin.as_fd(), input.as_fd(), stderr.as_fd()].iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
             Ok(Pipes { stdin: Some(stdin), stdin_reader, stdout: Some(input), stderr: Some(stderr) })
         })();
-        started.map_err(|error: io::Error| Error::Command {
-            problem: format!("the command cannot start: {error}"),
-            command: command.text.clone(),
-            stderr: String::new(),
-        })
+        started
+            .map_err(|error: io::Error| failure(command, format!("the command cannot start: {error}"), String::new()))
     }
 
     fn start_stage(
@@ -157,6 +158,11 @@ struct Child<'a> {
 }
 
 impl Child<'_> {
+    fn announce(&self) {
+        let command = RunningCommand { text: self.command.text.clone(), stderr: self.stderr.tail() };
+        self.launcher.reporter.set_command(Some(command));
+    }
+
     fn feed(&mut self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() && !self.has_ended {
             let stdin = self.pipes.stdin.as_mut().expect("open until the input is complete");
@@ -246,6 +252,7 @@ impl Child<'_> {
             return Ok(false);
         };
         self.stderr.take(&bytes[..count]);
+        self.announce();
         if count == 0 {
             self.pipes.stderr = None;
         }
@@ -258,11 +265,12 @@ impl Child<'_> {
         // After the statuses: a kill empties them, and that must not pass for success.
         self.launcher.reporter.check()?;
         let mut problems = statuses.iter().enumerate().filter_map(|(stage, &it)| self.command.judge(stage, it?));
-        if let Some(problem) = problems.next().filter(|_| self.launcher.settings.get(&properties::NON_ZERO_EXIT_FAILS))
-        {
+        let problem = problems.next().filter(|_| self.launcher.settings.get(&properties::NON_ZERO_EXIT_FAILS));
+        let wants_terminal = || self.launcher.group.wants_terminal().then(|| NO_TERMINAL.to_owned());
+        if let Some(problem) = problem.or_else(wants_terminal) {
             self.launcher.group.kill_all();
             self.drain_stderr()?;
-            return Err(Error::Command { problem, command: self.command.text.clone(), stderr: self.stderr.tail() });
+            return Err(failure(self.command, problem, self.stderr.tail()));
         }
         let running = statuses.iter().position(Option::is_none);
         if running.is_none() && self.pipes.stdout.is_none() {
@@ -287,10 +295,15 @@ impl Child<'_> {
 
 impl Drop for Child<'_> {
     fn drop(&mut self) {
+        self.launcher.reporter.set_command(None);
         if !self.has_ended {
             self.launcher.group.kill_all();
         }
     }
+}
+
+fn failure(command: &CommandLine, cause: String, stderr: String) -> Error {
+    Error::Failed(Failure::of_command(cause, Some(RunningCommand { text: command.text.clone(), stderr })))
 }
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {

@@ -7,12 +7,26 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-/// Scripts clean up with `kill 0`, which the guardian must survive.
-const GUARDIAN: &str = "trap '' HUP INT QUIT TERM; read _; kill -s KILL 0";
+/// It ignores signals because scripts clean up with `kill 0`. `timeout` and `setsid` take processes out of the group,
+/// so it also looks for the variable that they all inherit, again until those that were forking are gone too.
+const GUARDIAN: &str = r#"
+    trap '' HUP INT QUIT TERM TSTP TTIN TTOU
+    read _
+    for _ in 1 2 3 4 5; do
+        marked=$(grep -lsF "$1=" /proc/[0-9]*/environ)
+        [ "$marked" ] || break
+        for path in $marked; do path=${path#/proc/}; kill -s KILL "${path%/environ}"; done
+    done
+    kill -s KILL 0"#;
+
+/// A process that is stuck in the kernel can block a read of its environment.
+const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The processes of one worker. Any thread can end them.
 #[derive(Default)]
@@ -20,17 +34,25 @@ pub struct ProcessGroup(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    guardian: Option<Child>,
+    guardian: Option<Guardian>,
     /// The stages of the running command.
     stages: Vec<Child>,
     is_closed: bool,
 }
 
+struct Guardian {
+    process: Child,
+    /// The name of a variable that only this group's processes have.
+    mark: String,
+}
+
 impl ProcessGroup {
     /// Kills every process, and lets no other start.
     pub fn close(&self) {
-        self.0.lock().is_closed = true;
-        self.kill_all();
+        let state = &mut *self.0.lock();
+        state.is_closed = true;
+        // The search takes longer than a tiny job, and what a finished command left outside the group is a daemon.
+        state.kill(!state.stages.is_empty());
     }
 
     /// Starts the next stage.
@@ -43,7 +65,7 @@ impl ProcessGroup {
             Some(guardian) => guardian,
             None => state.guardian.insert(start_guardian()?),
         };
-        state.stages.push(command.process_group(guardian.id() as i32).spawn()?);
+        state.stages.push(command.env(&guardian.mark, "").process_group(guardian.process.id() as i32).spawn()?);
         Ok(())
     }
 
@@ -64,25 +86,49 @@ impl ProcessGroup {
         self.0.lock().stages.clear();
     }
 
+    /// Whether the kernel has stopped a stage for using the terminal from the background.
+    pub(crate) fn wants_terminal(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let stopped_by = |stage| waitid(WaitId::Pid(Pid::from_child(stage)), options).ok()??.stopping_signal();
+        self.0.lock().stages.iter().any(|stage| matches!(stopped_by(stage), Some(libc::SIGTTIN | libc::SIGTTOU)))
+    }
+
     pub(crate) fn kill_all(&self) {
-        let state = &mut *self.0.lock();
-        // A stage such as `timeout` starts a group of its own. But once a stage is reaped, its id may be anyone's.
-        state.stages.retain_mut(|stage| matches!(stage.try_wait(), Ok(None)));
-        for mut process in state.guardian.take().into_iter().chain(state.stages.drain(..)) {
-            let _ = kill_process_group(Pid::from_child(&process), Signal::KILL);
-            let _ = process.kill().and_then(|()| process.wait());
-        }
+        self.0.lock().kill(true);
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        self.kill_all();
+        self.close();
     }
 }
 
-fn start_guardian() -> io::Result<Child> {
+impl State {
+    fn kill(&mut self, must_search: bool) {
+        let Some(Guardian { mut process, .. }) = self.guardian.take() else { return };
+        if must_search {
+            process.stdin = None;
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            let (id, deadline) = (Pid::from_child(&process), Instant::now() + SEARCH_PATIENCE);
+            while matches!(waitid(WaitId::Pid(id), options), Ok(None)) && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_micros(500));
+            }
+        }
+        // The guardian is reaped only after this, so its id cannot yet be anyone else's.
+        let _ = kill_process_group(Pid::from_child(&process), Signal::KILL);
+        for mut process in self.stages.drain(..).chain([process]) {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
+    }
+}
+
+fn start_guardian() -> io::Result<Guardian> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let mark = format!("MAPMILL_WORKER_{}_{}_{now}", std::process::id(), COUNT.fetch_add(1, Relaxed));
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", GUARDIAN]).env_clear().process_group(0);
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    command.args(["-c", GUARDIAN, "mapmill-guardian", &mark]).env_clear().process_group(0);
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    Ok(Guardian { process: command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, mark })
 }

@@ -57,31 +57,53 @@ pub(crate) fn invocation(text: &str, has_bash: bool) -> Result<Vec<String>> {
     Ok(vec![shell.into(), "-c".into(), script])
 }
 
-/// Puts checks in front of the text, on the same line so that the shell's messages keep their line numbers.
+/// Gives "no match" the status of a broken pipe: still false in a condition, but no failure. Where `set -e` would end
+/// the script on it, the status stays, because a script that stops half-way must not pass.
+const GREP_WRAPPER: &str = r#"
+    __mapmill_grep() {
+        command "$@" && return;
+        set -- $?;
+        [[ $1 != 1 || ( $- == *e* && ( $BASH_SUBSHELL == 0 || -o pipefail ) ) ]] && return $1;
+        return 141;
+    };"#;
+
+/// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task.
 ///
-/// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task: before
-/// each command and at each exit, subshells' too, they look at all but the last stage of the pipeline before.
+/// Before each command and at each exit, they look at all but the last stage of the pipeline before. The last stage
+/// counts when no condition tests it, which is when the ERR trap runs. A subshell tells the main shell by a signal.
+/// Each passes `$_` last, so that it keeps its value.
+const PIPELINE_WATCH: &str = r#"
+    __mapmill_check() {
+        while (($# > 2)); do
+            if (($1 != 0 && $1 != 141)); then
+                trap - DEBUG ERR EXIT;
+                echo "a stage of a pipeline exited with status $1" >&2;
+                ((BASH_SUBSHELL == 0)) || kill -s USR1 $$;
+                exit $1;
+            fi;
+            shift;
+        done;
+        ((BASH_SUBSHELL == __mapmill_level)) || { __mapmill_level=$BASH_SUBSHELL; trap -- "$__mapmill_trap" EXIT; };
+    };
+    __mapmill_level=-1 __mapmill_trap='__mapmill_check "${PIPESTATUS[@]}" "$_"';
+    set -ET;
+    trap 'trap - DEBUG ERR EXIT; exit 1' USR1;
+    trap '__mapmill_check "${PIPESTATUS[@]}" ${PIPESTATUS[1]+0} "$_"' ERR;
+    trap -- "$__mapmill_trap" DEBUG;"#;
+
+/// Puts checks in front of the text, on the same line so that the shell's messages keep their line numbers.
 fn watched_script(text: &str) -> String {
-    let mut script = String::new();
     // A script that looks at statuses itself must see the real ones.
-    if !text.contains("$?") && !text.contains("PIPESTATUS") {
-        for grep in GREPS.iter().filter(|grep| text.contains(**grep)) {
-            script +=
-                &format!("{grep}() {{ command {grep} \"$@\" || return $(($? == 1 ? {BROKEN_PIPE_STATUS} : $?)); }}; ");
-        }
+    let reads_statuses = text.contains("$?") || text.contains("PIPESTATUS");
+    let greps = GREPS.iter().filter(|grep| text.contains(**grep) && !reads_statuses);
+    let mut prelude: String = greps.map(|grep| format!("{grep}() {{ __mapmill_grep {grep} \"$@\"; }};")).collect();
+    if !prelude.is_empty() {
+        prelude += GREP_WRAPPER;
     }
     if text.contains('|') {
-        let check = "__mapmill_check \"${PIPESTATUS[@]}\" \"$_\"";
-        script += &format!(
-            "__mapmill_check() {{ \
-               while (($# > 2)); do (($1 == 0 || $1 == {BROKEN_PIPE_STATUS})) || {{ trap - DEBUG; exit $1; }}; shift; done; \
-               ((BASH_SUBSHELL == __mapmill_level)) || \
-               {{ __mapmill_level=$BASH_SUBSHELL; trap -- \"$__mapmill_trap\" EXIT; }}; \
-             }}; \
-             __mapmill_level=-1 __mapmill_trap='{check}'; set -T; trap -- \"$__mapmill_trap\" DEBUG; "
-        );
+        prelude += PIPELINE_WATCH;
     }
-    script + text
+    prelude.replace('\n', " ") + text
 }
 
 #[cfg(test)]

@@ -68,6 +68,19 @@ fn after_kill_9_children_die_and_the_next_run_sweeps_up() {
 }
 
 #[test]
+#[ignore = "needs setsid and timeout"]
+fn children_that_leave_their_process_group_die_too() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let place = Place::with_input("a\n");
+        place.write("escape", format!("setsid sleep 600 & pids=$!,; {}; wait", LINGER.replace("echo ", "echo $pids")));
+        let mut job = place.command(MAPMILL, &["run", "-i", "in", "--map", "timeout 600 sh escape"]).spawn().unwrap();
+        eventually(|| place.path("pids").exists());
+        send(&mut job, signal);
+        assert_children_die(&place);
+    }
+}
+
+#[test]
 fn what_a_command_leaves_running_ends_with_the_job() {
     for (ending, succeeds) in [("cat", true), ("sleep 600 & exit 1", false)] {
         let place = Place::with_input("a\n");

@@ -39,7 +39,13 @@ fn pipelines_inside_shell_syntax_follow_the_same_rules() {
     for mapper in failing.into_iter().chain(["for n in 1; do false | cat; done", "false | cat && true # note"]) {
         place.run(&["--map", mapper]).fails_with("exited with status 1");
     }
+    for mapper in ["cat | false; true", "x=$(false | cat); echo $x", "cat <(false | cat)", "set -e; grep x >t; echo on"]
+    {
+        place.run(&["--map", mapper]).fails_with("exited with status 1");
+    }
     let passing = [
+        ("set -e; grep x | cat; echo on", "on\n"),
+        ("x=$(cat | grep -c x); if echo | false; then :; fi; echo $x", "0\n"),
         ("cd . && grep x", ""),
         ("LC_ALL=C grep x | cat", ""),
         ("true; cat | head -n 1", "0000000\n"),
@@ -101,7 +107,8 @@ fn a_task_runs_once_unless_attempts_are_set() {
 #[test]
 fn a_time_out_stops_a_silent_command_but_not_one_that_reports() {
     let place = Place::with_input("a\n");
-    place.run(&["--map", "sleep 600", "-D", "mapreduce.task.timeout=200"]).fails_with("timed out");
+    let ended = place.run(&["--map", "echo stuck >&2; sleep 600", "-D", "mapreduce.task.timeout=1000"]);
+    ended.fails_with("timed out").says("command: echo stuck").says("ended with:\n    stuck");
     let talker = "for n in 1 2 3 4 5 6 7 8 9 0 1 2 3 4 5; do echo reporter:status:$n >&2; sleep 0.2; done; cat";
     assert_eq!(place.run(&["--map", talker, "-D", "mapreduce.task.timeout=2000"]).succeeds(), "a\n");
 }
@@ -120,8 +127,10 @@ fn a_shipped_file_opens_by_its_name() {
     let place = Place::with_input("a\n");
     place.write("deep/table", "shipped\n");
     assert_eq!(place.run(&["--file", "deep/table", "--map", "cat table in"]).succeeds(), "a\nshipped\n");
+    place.run(&["--file", "deep/table", "--map", "mkdir made; cp table made/copy"]).succeeds();
+    assert_eq!(place.read("made/copy"), "shipped\n");
     place.run(&["--file", "absent"]).fails_with("cannot ship absent");
-    place.assert_holds(&["deep", "in"]);
+    place.assert_holds(&["deep", "in", "made"]);
 }
 
 #[test]

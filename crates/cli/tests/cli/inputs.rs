@@ -75,6 +75,27 @@ fn files_come_in_the_order_given_and_the_odd_ones_are_named() {
 }
 
 #[test]
+fn a_wildcard_does_not_lead_into_hidden_directories() {
+    let place = Place::new();
+    ["logs/day/a", "logs/.snapshot/a"].iter().for_each(|name| place.write(name, format!("{name}\n")));
+    assert_eq!(place.mapmill(&["run", "-i", "./logs/*/*"]).says("logs/.snapshot/a").succeeds(), "logs/day/a\n");
+    assert_eq!(place.mapmill(&["run", "-i", "logs/.s*/*"]).succeeds(), "logs/.snapshot/a\n");
+}
+
+#[test]
+fn every_stream_of_a_joined_deflate_file_is_read_to_its_end() {
+    let deflate = |text: &str| {
+        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
+    };
+    let (place, joined) = (Place::new(), ["a\n", "", "b\n"].map(deflate).concat());
+    place.write("whole.deflate", &joined);
+    place.write("cut.deflate", &joined[..joined.len() - 3]);
+    assert_eq!(place.mapmill(&["run", "-i", "whole.deflate"]).succeeds(), "a\nb\n");
+    place.mapmill(&["run", "-i", "cut.deflate"]).fails_with("cannot read cut.deflate");
+}
+
+#[test]
 fn pipes_are_read_to_their_end() {
     let place = Place::with_input(numbers(300_000));
     for script in [

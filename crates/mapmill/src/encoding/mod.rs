@@ -61,7 +61,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 /// name gives it away. The compiler works this out, so it costs nothing at run time.
 #[inline(always)]
 fn is_reverse<T: ?Sized>() -> bool {
-    std::any::type_name::<T>().trim_start_matches('&').starts_with("core::cmp::Reverse<")
+    let name = std::any::type_name::<T>().as_bytes();
+    let ([b'&', b'&', name @ ..] | [b'&', name @ ..] | name) = name;
+    name.starts_with(b"core::cmp::Reverse<")
+        || name.starts_with(b"alloc::boxed::Box<core::cmp::Reverse<")
+        || name.starts_with(b"alloc::sync::Arc<core::cmp::Reverse<")
 }
 
 #[cfg(test)]

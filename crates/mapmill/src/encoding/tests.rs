@@ -59,6 +59,7 @@ proptest! {
         check(left as u128, right as u128);
         check((left as u8, Reverse(left as i64)), (right as u8, Reverse(right as i64)));
         check(Reverse(left as u32), Reverse(right as u32));
+        check([Box::new(Reverse(left))], [Box::new(Reverse(right))]);
     }
 
     #[test]
