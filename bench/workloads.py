@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 MB = 1_000_000
-SORT = "sort -s -t \"$TAB\" -k1,1 --parallel=\"$CORES\" -S"
+SORT = 'sort -s -t "$TAB" -k1,1 --parallel="$CORES" -S'
 SPLIT_WORDS = """mawk '{ for (i = 1; i <= NF; i++) print $i "\\t1" }'"""
 SUM_COUNTS = (
     """mawk 'BEGIN { FS = "\\t" } $1 "" != word { if (NR > 1) print word "\\t" sum; word = $1 ""; sum = 0 }"""

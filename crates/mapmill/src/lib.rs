@@ -60,6 +60,11 @@ pub use submission::Submission;
 pub use task::{OutputFile, Task};
 pub use text_input::{ByteLineReader, ByteLines, LineReader, Lines, TextSplit};
 
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-api.md")]
+struct Manual;
+
 /// The result type of the crates below this one.
 type JobResult<T> = mapmill_job::Result<T>;
 
