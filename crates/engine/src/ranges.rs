@@ -5,7 +5,7 @@
 //! enormous key slows this down but does not fill memory.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
 
 use mapmill_job::{Counter, Error, IoContext, Reporter, Result, STACK_BYTES};
@@ -97,35 +97,24 @@ impl ReduceInput<'_> {
         };
         let (progress, order, reporter) = (&self.start(), self.order, self.reporter);
         let ranges = cut_into_ranges(self.segments, range_bytes);
-        let range_count = ranges.len();
+        let (range_count, range_bytes) = (ranges.len(), range_bytes as usize);
+        let piece_bytes = PIECE_BYTES.min(range_bytes);
         let mut shares: Vec<Vec<RangeInput>> = (0..threads).map(|_| Vec::new()).collect();
         ranges.into_iter().enumerate().for_each(|(index, range)| shares[index % threads].push(range));
-        let piece_bytes = PIECE_BYTES.min(range_bytes as usize);
 
         thread::scope(|scope| {
             let (mut queues, mut workers) = (Vec::new(), Vec::new());
             for share in shares {
-                let (send_piece, pieces) = sync_channel(2 * range_bytes as usize / piece_bytes);
-                let (give_back, spares) = channel::<Vec<u8>>();
-                queues.push((pieces, give_back));
+                let (pieces, received) = sync_channel(2 * range_bytes.div_ceil(piece_bytes));
+                let (give_back, spares) = channel();
+                let sender = PieceSender { pieces, spares, piece_bytes };
+                let merges = share
+                    .into_iter()
+                    .map(move |(range, extents)| Merge::of_range(extents, &range, order, reporter, progress.clone()));
                 let builder = thread::Builder::new().stack_size(STACK_BYTES);
-                let spawned = builder.spawn_scoped(scope, move || {
-                    let send = |piece| send_piece.send(piece).map_err(|_| Error::Killed);
-                    let pass_on = &mut |bytes: &mut Vec<u8>| {
-                        let spare = spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(piece_bytes * 9 / 8));
-                        send(Piece::Bytes(std::mem::replace(bytes, spare)))
-                    };
-                    let mut outlet = Outlet { bytes: Vec::new(), piece_bytes, pass_on };
-                    let reduced = share.into_iter().try_for_each(|(range, extents)| {
-                        let mut merge = Merge::of_range(extents, &range, order, reporter, progress.clone())?;
-                        reduce(&mut merge, &mut outlet)?;
-                        merge.report_progress()?;
-                        outlet.flush()?;
-                        send(Piece::EndOfRange)
-                    });
-                    let _ = reduced.or_else(|error| send(Piece::Failed(error)));
-                });
-                workers.push(spawned.cannot(|| "start a thread".into())?);
+                let worker = builder.spawn_scoped(scope, move || sender.reduce_each(merges, reduce));
+                workers.push(worker.cannot(|| "start a thread".into())?);
+                queues.push((received, give_back));
             }
             let result =
                 queues.iter().cycle().take(range_count).try_for_each(|(pieces, give_back)| {
@@ -159,8 +148,43 @@ impl ReduceInput<'_> {
 
 enum Piece {
     Bytes(Vec<u8>),
+    /// Takes up the room in the queue that an oversized piece deserves.
+    Ballast,
     EndOfRange,
     Failed(Error),
+}
+
+/// A thread's end of its queue.
+struct PieceSender {
+    pieces: SyncSender<Piece>,
+    spares: Receiver<Vec<u8>>,
+    piece_bytes: usize,
+}
+
+impl PieceSender {
+    fn reduce_each(&self, mut merges: impl Iterator<Item = Result<Merge>>, reduce: &RangeReducer<'_>) {
+        let pass_on = &mut |bytes: &mut Vec<u8>| self.send_bytes(bytes);
+        let mut outlet = Outlet { bytes: Vec::new(), piece_bytes: self.piece_bytes, pass_on };
+        let reduced = merges.try_for_each(|merge| {
+            let mut merge = merge?;
+            reduce(&mut merge, &mut outlet)?;
+            merge.report_progress()?;
+            outlet.flush()?;
+            self.send(Piece::EndOfRange)
+        });
+        let _ = reduced.or_else(|error| self.send(Piece::Failed(error)));
+    }
+
+    fn send_bytes(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        let spare = self.spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(self.piece_bytes * 9 / 8));
+        let weight = bytes.len() / self.piece_bytes;
+        self.send(Piece::Bytes(std::mem::replace(bytes, spare)))?;
+        (1..weight).try_for_each(|_| self.send(Piece::Ballast))
+    }
+
+    fn send(&self, piece: Piece) -> Result<()> {
+        self.pieces.send(piece).map_err(|_| Error::Killed)
+    }
 }
 
 fn pass_range_on(
@@ -171,7 +195,9 @@ fn pass_range_on(
     loop {
         // A queue closes early only when its thread panics, and joining that thread tells why.
         match pieces.recv().map_err(|_| Error::Killed)? {
+            Piece::Bytes(bytes) if bytes.capacity() > 4 * PIECE_BYTES => sink(&bytes)?,
             Piece::Bytes(bytes) => sink(&bytes).map(|()| recycle(bytes))?,
+            Piece::Ballast => {}
             Piece::EndOfRange => return Ok(()),
             Piece::Failed(error) => return Err(error),
         }

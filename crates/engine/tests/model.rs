@@ -58,6 +58,13 @@ fn describe_merge(merge: &mut Merge, outlet: &mut Outlet<'_>) -> Result<()> {
     Ok(())
 }
 
+fn append_to(out: &mut Vec<u8>) -> impl FnMut(&[u8]) -> Result<()> {
+    |bytes| {
+        out.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
 fn through_a_stream(segment: Segment, writer: &mut SegmentWriter) -> Segment {
     let (mut stream, records) = (Vec::new(), segment.records());
     assert_eq!(export_segment(segment, &mut stream, "stream").unwrap(), stream.len() as u64);
@@ -109,7 +116,7 @@ proptest! {
             let segments = merger.fit(segments, memory, &|_| Ok(())).unwrap();
             let mut actual = Vec::new();
             let input = ReduceInput { segments, order, threads, memory, reporter: &reporter };
-            input.read_in_ranges(&describe_merge, &mut |bytes| Ok(_ = actual.extend_from_slice(bytes))).unwrap();
+            input.read_in_ranges(&describe_merge, &mut append_to(&mut actual)).unwrap();
             prop_assert!(actual == expected);
         }
     }
@@ -135,7 +142,7 @@ fn a_large_partition_is_merged_in_ranges_on_several_threads() {
                 describe_merge(merge, outlet)
             };
             let input = ReduceInput { segments, order: &KeyOrder::Bytes, threads, memory: budget, reporter: &reporter };
-            input.read_in_ranges(&reduce, &mut |piece| Ok(_ = bytes.extend_from_slice(piece))).unwrap();
+            input.read_in_ranges(&reduce, &mut append_to(&mut bytes)).unwrap();
             assert_eq!(seen.into_inner().unwrap().len(), threads);
             bytes
         };

@@ -17,6 +17,8 @@ use crate::{Committer, JobError, JobInfo, JobResult, Planner, Task};
 
 /// A sample reads this many records at each of at least this many places, and keeps as many keys from each.
 const SAMPLE_SIZE: usize = 256;
+/// It keeps fewer keys from a place once they add up to this.
+const SAMPLE_BYTES: usize = 16 << 10;
 
 /// All of a job's code, from input to output.
 pub struct Pipeline {
@@ -103,9 +105,16 @@ impl TaskProgram for Pipeline {
         let splits = self.stages.map.splits(&mut Planner { rule: SplitRule::Count(places as u64), inner: planner })?;
         let mut sample = Vec::new();
         for neighbours in splits.chunks(splits.len().div_ceil(2 * places).max(1)) {
-            let mut keys = Vec::new();
+            let (mut keys, mut key_bytes) = (Vec::new(), 0);
             let keep = &mut |batch: Batch<'_>| {
-                keys.extend(batch.records().take(SAMPLE_SIZE - keys.len()).map(|(key, _)| key.to_vec()));
+                for (key, _) in batch.records() {
+                    if keys.len() < SAMPLE_SIZE && key_bytes < SAMPLE_BYTES {
+                        // In byte order, the start of a key makes as good a boundary as the whole.
+                        let can_cut = matches!(self.stages.order, KeyOrder::Bytes);
+                        keys.push(key[..if can_cut { key.len().min(SAMPLE_BYTES) } else { key.len() }].to_vec());
+                        key_bytes += key.len();
+                    }
+                }
                 Ok(())
             };
             self.stages.map.map(&Task::new(&new_task()?), &neighbours[0], SAMPLE_SIZE as u64, keep)?;

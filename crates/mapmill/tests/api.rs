@@ -159,7 +159,9 @@ const UNRELIABLE: Job = Job::new("unreliable", |job| {
         match fault.as_str() {
             _ if attempt.task.kind != kind || attempt.number > 0 || line != "b" => Ok(()),
             "panic" => panic!("at {line}"),
-            "hang" => Ok(std::thread::sleep(Duration::from_secs(600))),
+            "hang" => loop {
+                std::thread::park();
+            },
             _ => Err(anyhow::anyhow!("inner").context("outer")),
         }
     };

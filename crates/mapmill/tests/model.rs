@@ -45,7 +45,7 @@ fn concatenate(job: &JobInfo) -> Result<Pipeline> {
     let mut flow = mapmill::read(Lines).map_with(move |task| {
         let dice = shape.chaos.rotate_left(task.attempt().task.index * 5);
         std::thread::sleep(Duration::from_micros(u64::from(dice % 4) * 300));
-        Ok(Words { fails: task.attempt().number == 0 && dice % 7 == 0 })
+        Ok(Words { fails: task.attempt().number == 0 && dice.is_multiple_of(7) })
     });
     if shape.has_combiner {
         flow = flow.combine(|earlier, later| earlier.push_str(&later));
@@ -57,7 +57,8 @@ fn concatenate(job: &JobInfo) -> Result<Pipeline> {
         flow = flow.total_order();
     }
     let reduced = flow.reduce(move |word, numbers, out: &mut Emitter<str, str>| {
-        anyhow::ensure!(out.task().attempt().number > 0 || shape.chaos % 3 > 0 || word.len() < 2, "planned failure");
+        let fails = out.task().attempt().number == 0 && shape.chaos.is_multiple_of(3) && word.len() > 1;
+        anyhow::ensure!(!fails, "planned failure");
         out.emit(word, numbers.collect::<String>())
     });
     Ok(reduced.write_text())
