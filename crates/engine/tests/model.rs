@@ -129,11 +129,12 @@ fn numbered_records(count: u32) -> Vec<Record> {
 #[test]
 fn a_large_partition_is_merged_in_ranges_on_several_threads() {
     let scratch = tempfile::tempdir().unwrap();
-    for budget in [1 << 20, 64 << 20] {
+    // Under the smallest, the index has to put several blocks under one entry.
+    for budget in [1 << 16, 1 << 20, 64 << 20] {
         let (store, reporter) = (Store::new(budget, 1, scratch.path()), Arc::<Reporter>::default());
         let mut writer = SegmentWriter::new(&store).unwrap();
-        let output = sort(&numbered_records(100_000), &store, &mut writer, &KeyOrder::Bytes, 1);
-        assert_eq!(writer.take_spilled().0 > 0, budget == 1 << 20);
+        let output = sort(&numbered_records(300_000), &store, &mut writer, &KeyOrder::Bytes, 1);
+        assert_eq!(writer.take_spilled().0 > 0, budget < 64 << 20);
         let read = |threads| {
             let (segments, mut bytes) = (output.iter().map(|(_, segment)| segment.clone()).collect(), Vec::new());
             let seen = std::sync::Mutex::new(std::collections::HashSet::new());
@@ -141,7 +142,8 @@ fn a_large_partition_is_merged_in_ranges_on_several_threads() {
                 seen.lock().unwrap().insert(std::thread::current().id());
                 describe_merge(merge, outlet)
             };
-            let input = ReduceInput { segments, order: &KeyOrder::Bytes, threads, memory: budget, reporter: &reporter };
+            let input =
+                ReduceInput { segments, order: &KeyOrder::Bytes, threads, memory: 8 << 20, reporter: &reporter };
             input.read_in_ranges(&reduce, &mut append_to(&mut bytes)).unwrap();
             assert_eq!(seen.into_inner().unwrap().len(), threads);
             bytes

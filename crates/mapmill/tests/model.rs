@@ -158,6 +158,19 @@ fn the_combiner_folds_repeated_keys_and_steps_aside_for_distinct_ones() {
 }
 
 #[test]
+fn values_keep_their_order_when_the_combiner_steps_aside() {
+    const TWICE: Job = Job::new("twice", |_| {
+        Ok(mapmill::read(Lines)
+            .map(|line, out: &mut Emitter<u32, str>| (0..300_000).try_for_each(|key: u32| out.emit(key, line)))
+            .combine(|earlier, later| earlier.push_str(&later))
+            .write_bytes(|_, joined, file| Ok(file.write_all(joined.as_bytes())?)))
+    });
+    let input = tempfile::Builder::new().prefix("input").tempfile().unwrap();
+    std::fs::write(&input, "a\nb\n").unwrap();
+    assert!(read_parts(&TWICE.submission().input(&input).run().unwrap()) == [["ab".repeat(300_000)]]);
+}
+
+#[test]
 fn without_a_reducer_the_combiner_folds_each_key_to_the_end() {
     let input = tempfile::Builder::new().prefix("input").tempfile().unwrap();
     std::fs::write(&input, "20 2\n".repeat(5)).unwrap();
