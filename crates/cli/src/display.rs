@@ -53,22 +53,30 @@ impl Display {
 
     pub fn summarise(&self, job: &FinishedJob, is_published: bool) {
         let counters = job.counters();
-        let [count, bytes] = [|n| HumanCount(n).to_string(), |n| HumanBytes(n).to_string()]
-            .map(|show: fn(u64) -> String| move |counter| show(counters.get(counter)));
+        let bytes = |counter| HumanBytes(counters.get(counter));
+        let count = |counter, noun: &str| match counters.get(counter) {
+            1 => format!("1 {noun}"),
+            count => format!("{} {noun}s", HumanCount(count)),
+        };
         if std::io::stderr().is_terminal() {
             let has_reducers = counters.get(Counter::LaunchedReduces) > 0;
             let records = if has_reducers { Counter::ReduceOutputRecords } else { Counter::MapOutputRecords };
             let place = if is_published { format!(" to {}", job.directory().display()) } else { String::new() };
             say(format_args!("Done in {:.2} s", self.started.elapsed().as_secs_f64()));
-            say(format_args!("  read     {} records, {}", count(Counter::MapInputRecords), bytes(Counter::BytesRead)));
+            say(format_args!(
+                "  read     {}, {}",
+                count(Counter::MapInputRecords, "record"),
+                bytes(Counter::BytesRead)
+            ));
             if has_reducers {
-                let (sorted, keys) = (count(Counter::MapOutputRecords), count(Counter::ReduceInputGroups));
-                say(format_args!("  sorted   {sorted} records, {keys} keys"));
+                let (sorted, keys) =
+                    (count(Counter::MapOutputRecords, "record"), count(Counter::ReduceInputGroups, "key"));
+                say(format_args!("  sorted   {sorted}, {keys}"));
             }
             if counters.get(Counter::SpilledBytes) > 0 {
                 say(format_args!("  spilled  {}", bytes(Counter::SpilledBytes)));
             }
-            say(format_args!("  wrote    {} records, {}{place}", count(records), bytes(Counter::BytesWritten)));
+            say(format_args!("  wrote    {}, {}{place}", count(records, "record"), bytes(Counter::BytesWritten)));
         }
         for (group, name, value) in counters.user_counters() {
             say(format_args!("  counter  {}: {} = {value}", printable(group), printable(name)));

@@ -11,6 +11,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mapmill::JobError;
 
 /// MapReduce on every core, with any program as mapper and reducer
 #[derive(Parser)]
@@ -42,7 +43,8 @@ fn main() -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         say(format_args!("mapmill: {error:#}"));
-        ExitCode::FAILURE
+        // As for a mistake that clap finds.
+        if matches!(error.downcast_ref(), Some(JobError::Invalid(_))) { ExitCode::from(2) } else { ExitCode::FAILURE }
     })
 }
 

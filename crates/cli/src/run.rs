@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use mapmill_job::{Commands, Dialect, Header, JobSpec, Output, Program, ShippedFile, properties};
+use mapmill_job::{Commands, Dialect, Error, Header, JobSpec, Output, Program, ShippedFile, properties};
 use mapmill_runtime::{FinishedJob, Frontend};
 
 use crate::display::Display;
@@ -63,7 +63,10 @@ impl Run {
         let spec = self.into_spec()?;
         let is_printed = matches!(spec.output, Output::Temporary);
         let display = Display::new();
-        let job = mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() })?;
+        let job = match mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() }) {
+            Err(error @ Error::OutputExists(_)) => anyhow::bail!("{error}; --overwrite replaces an earlier job's"),
+            other => other?,
+        };
         let finished = display.follow(job)?;
         if is_printed && !print_parts(&finished)? {
             return Ok(());
@@ -73,6 +76,7 @@ impl Run {
     }
 
     fn into_spec(self) -> Result<JobSpec> {
+        let has_mapper = self.map.is_some();
         let needs_reducers = self.reduce.is_some() || self.combine.is_some();
         let mut spec = JobSpec::new(Program::Commands(Commands {
             dialect: Dialect::Native,
@@ -82,21 +86,24 @@ impl Run {
             environment: Vec::new(),
         }));
         spec.inputs = self.input;
-        spec.output =
-            self.output.map_or(Output::Temporary, |path| Output::Directory { path, overwrite: self.overwrite });
+        spec.output = self
+            .output
+            .filter(|path| path != "-")
+            .map_or(Output::Temporary, |path| Output::Directory { path, overwrite: self.overwrite });
         spec.whole_files = self.no_split;
         spec.files = self.file.into_iter().map(|source| ShippedFile { source, alias: None }).collect();
         spec.header = match (self.header, self.no_header) {
+            // With no mapper to take it off again, a repeated header would end up among the records.
+            _ if !has_mapper => Header::Absent,
             (true, _) => Header::Present,
             (_, true) => Header::Absent,
             _ => Header::Unknown,
         };
         let key_fields = self.key_fields.map(|count| (properties::MAP_KEY_FIELDS.name().into(), count.to_string()));
         self.job.properties().chain(key_fields).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
-        anyhow::ensure!(
-            spec.reducers() > 0 || !needs_reducers,
-            "with 0 reducers, --reduce and --combine would never run"
-        );
+        if spec.reducers() == 0 && needs_reducers {
+            return Err(Error::Invalid("with 0 reducers, --reduce and --combine would never run".into()).into());
+        }
         Ok(spec)
     }
 }
@@ -109,8 +116,8 @@ fn print_parts(job: &FinishedJob) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
         other => other.context("cannot write to standard output")?,
     }
-    // Besides the parts, there is `_SUCCESS`.
-    if std::fs::read_dir(job.directory())?.count() > parts.len() + 1 {
+    let entries = std::fs::read_dir(job.directory())?.flatten();
+    if entries.filter(|entry| entry.file_name() != "_SUCCESS").count() > parts.len() {
         crate::say("mapmill: the job also wrote side files; to keep them, give it an output directory with -o");
     }
     Ok(true)

@@ -5,43 +5,36 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::ZlibDecoder;
+use mapmill_job::Compression;
 
-/// How a file's bytes are packed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Compression {
-    None,
-    Gzip,
-    Deflate,
-    Unsupported(&'static str),
+/// A compression, or the name of one that cannot be read.
+type Packing = Result<Compression, &'static str>;
+
+/// By the end of the name alone, as Hadoop's `CompressionCodecFactory` decides.
+pub(crate) fn packing_by_name(path: &Path) -> Packing {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("gz") => Ok(Compression::Gzip),
+        Some("deflate") => Ok(Compression::Deflate),
+        Some("bz2") => Err("bzip2"),
+        Some("snappy") => Err("Snappy"),
+        Some("lz4") => Err("LZ4"),
+        Some("zst") => Err("Zstandard"),
+        _ => Ok(Compression::None),
+    }
 }
 
-impl Compression {
-    /// By the end of the name alone, as Hadoop's `CompressionCodecFactory` decides.
-    pub fn by_name(path: &Path) -> Self {
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => Self::Gzip,
-            Some("deflate") => Self::Deflate,
-            Some("bz2") => Self::Unsupported("bzip2"),
-            Some("snappy") => Self::Unsupported("Snappy"),
-            Some("lz4") => Self::Unsupported("LZ4"),
-            Some("zst") => Self::Unsupported("Zstandard"),
-            _ => Self::None,
-        }
-    }
-
-    /// The name of the format that a file with these first bytes is in, if it is a compressed one.
-    pub fn by_content(head: &[u8]) -> Option<&'static str> {
-        match head {
-            [0x1f, 0x8b, 8, ..] => Some("gzip"),
-            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => Some("bzip2"),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some("xz"),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some("Zstandard"),
-            [0x04, 0x22, 0x4d, 0x18, ..] => Some("LZ4"),
-            [0x89, b'L', b'Z', b'O', ..] => Some("LZO"),
-            [b'P', b'K', 3, 4, ..] => Some("zip"),
-            [b'7', b'z', 0xbc, 0xaf, ..] => Some("7z"),
-            _ => None,
-        }
+/// By a file's first bytes.
+pub(crate) fn packing_by_content(head: &[u8]) -> Packing {
+    match head {
+        [0x1f, 0x8b, 8, ..] => Ok(Compression::Gzip),
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => Err("bzip2"),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Err("xz"),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Err("Zstandard"),
+        [0x04, 0x22, 0x4d, 0x18, ..] => Err("LZ4"),
+        [0x89, b'L', b'Z', b'O', ..] => Err("LZO"),
+        [b'P', b'K', 3, 4, ..] => Err("zip"),
+        [b'7', b'z', 0xbc, 0xaf, ..] => Err("7z"),
+        _ => Ok(Compression::None),
     }
 }
 
@@ -58,10 +51,13 @@ pub(crate) fn open_text(
     let mut text: Box<dyn Read + Send> = match compression {
         Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
         Compression::Deflate => Box::new(ZlibStreams(Some(ZlibDecoder::new(BufReader::new(file))))),
-        Compression::None | Compression::Unsupported(_) => Box::new(file),
+        Compression::None => Box::new(file),
     };
     let mut head = Vec::new();
-    text.by_ref().take(3).read_to_end(&mut head)?;
+    text.by_ref().take(4).read_to_end(&mut head)?;
+    if matches!(head[..], [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff]) {
+        return Err(io::Error::other("it is UTF-32; convert it to UTF-8"));
+    }
     let (encoding, mark_length) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
     let text = io::Cursor::new(head.split_off(mark_length)).chain(text);
     if encoding == UTF_8 {

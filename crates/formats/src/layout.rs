@@ -2,15 +2,16 @@
 
 use std::io::{self, BufRead, BufReader};
 
-use mapmill_job::{Dialect, Error, IoContext, LineEnds, Result};
+use mapmill_job::{Compression, Dialect, Error, IoContext, LineEnds, Result};
 use mapmill_storage::FileSystem;
 
 use crate::InputFile;
-use crate::decode::{self, Compression};
+use crate::decode;
 use crate::text::{Ranges, tail_checksum};
 
 pub(crate) struct TextLayout {
     pub is_splittable: bool,
+    pub compression: Compression,
     pub line_ends: LineEnds,
     pub tail_checksum: u32,
 }
@@ -22,22 +23,24 @@ pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialec
     let mut head = [0; 16];
     let head = file.read_at(&mut head, 0).map(|count| &head[..count]).cannot(reading)?;
 
-    let compression = Compression::by_name(&input.path);
-    match (compression, Compression::by_content(head).filter(|_| dialect == Dialect::Native)) {
-        (Compression::None, Some("gzip")) => {
-            return refuse("is compressed with gzip: unpack it, or give it a name that ends in .gz".into());
-        }
-        (Compression::Unsupported(format), _) | (Compression::None, Some(format)) => {
+    let packing = match decode::packing_by_name(&input.path) {
+        Ok(Compression::None) if dialect == Dialect::Native => decode::packing_by_content(head),
+        by_name => by_name,
+    };
+    let compression = match packing {
+        Err(format) => {
             return refuse(format!("is compressed with {format}, which mapmill cannot read: unpack it first"));
         }
-        _ => {}
-    }
+        Ok(Compression::Gzip) if head.is_empty() => return refuse("is cut off: no gzip file is empty".into()),
+        Ok(compression) => compression,
+    };
     let is_splittable = compression == Compression::None && !decode::is_utf16(head);
     let tail_checksum = tail_checksum(&*file, input.version.bytes).cannot(reading)?;
     let whole = Ranges::new(file, input.version, tail_checksum, 0..0, 0..input.version.bytes);
     let is_cr_data = dialect == Dialect::Native && !head.is_empty() && has_lf(whole, compression).cannot(reading)?;
     Ok(TextLayout {
         is_splittable,
+        compression,
         tail_checksum,
         line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any },
     })

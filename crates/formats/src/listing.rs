@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Dialect, Error, FileVersion, IoContext, JobSpec, Result, properties};
-use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, local_path};
+use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, is_temporary_link, local_path};
 
 /// One file of a job's input.
 #[derive(Clone, Debug)]
@@ -38,7 +38,15 @@ pub struct Listing {
 
 /// Lists the input. Pipes are read to their end, into files in `spool`.
 pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Result<Listing> {
-    let mut lister = Lister { files, spec, spool, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
+    let mut lister = Lister {
+        files,
+        spec,
+        spool,
+        found: Vec::new(),
+        skipped: Vec::new(),
+        dangling: Vec::new(),
+        ancestors: Vec::new(),
+    };
     for input in &spec.inputs {
         if input == "-" && spec.dialect() == Dialect::Native {
             lister.spool(&mut io::stdin(), "standard input".into())?;
@@ -49,12 +57,14 @@ pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Resu
     let mut seen = HashSet::new();
     let repeated = lister.found.iter().filter(|file| !seen.insert(file.version.identity));
     let repeated: Vec<_> = repeated.map(|file| file.path.clone()).collect();
+    let is_native = spec.dialect() == Dialect::Native;
     let notices = [
-        ("skipped because the name starts with _ or a dot", lister.skipped),
-        ("given more than once, and read each time", repeated),
+        ("skipped because the name starts with _ or a dot", lister.skipped, is_native),
+        ("given more than once, and read each time", repeated, is_native),
+        ("skipped because it is a link to nothing", lister.dangling, true),
     ];
-    let notices = notices.iter().filter(|(_, paths)| spec.dialect() == Dialect::Native && !paths.is_empty());
-    let notices = notices.map(|(remark, paths)| format!("{remark}: {}", some_of(paths))).collect();
+    let notices = notices.iter().filter(|(_, paths, is_told)| *is_told && !paths.is_empty());
+    let notices = notices.map(|(remark, paths, _)| format!("{remark}: {}", some_of(paths))).collect();
     Ok(Listing { files: lister.found, notices })
 }
 
@@ -70,6 +80,7 @@ struct Lister<'a> {
     spool: &'a Path,
     found: Vec<InputFile>,
     skipped: Vec<PathBuf>,
+    dangling: Vec<PathBuf>,
     /// The directories being listed, to catch a link that leads back to one.
     ancestors: Vec<(u64, u64)>,
 }
@@ -87,7 +98,7 @@ impl Lister<'_> {
         let matches = match (exists, is_pattern) {
             (true, _) if is_native => return self.add(path),
             (true, _) => vec![path.to_owned()],
-            (false, true) => glob(self.files, path)?,
+            (false, true) => glob(self.files, path)?.into_iter().filter(|it| !is_temporary_link(it)).collect(),
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
         };
         // Hadoop's `Globber` looks only at the last name. A shell hides what any wildcard finds.
@@ -105,7 +116,8 @@ impl Lister<'_> {
     }
 
     fn skip(&mut self, path: PathBuf) {
-        let is_bookkeeping = path.ends_with("_SUCCESS") || path.extension().is_some_and(|it| it == "crc");
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_bookkeeping = name == "_SUCCESS" || name.ends_with(".crc") || name.starts_with(".mapmill-");
         if !is_bookkeeping {
             self.skipped.push(path);
         }
@@ -115,9 +127,13 @@ impl Lister<'_> {
         let FileStatus { kind, version } = self.status(path)?;
         match kind {
             FileKind::Directory => self.add_directory(path, version.identity),
+            // Hadoop's `RawLocalFileSystem.listStatus` leaves them out.
+            FileKind::DanglingLink if self.spec.dialect() == Dialect::Hadoop && !self.ancestors.is_empty() => {
+                self.dangling.push(path.to_owned());
+                Ok(())
+            }
             FileKind::DanglingLink => Err(Error::Input(format!("input {} is a link to nothing", path.display()))),
-            // Files in /proc claim to be empty, and are not.
-            FileKind::File if version.bytes > 0 || self.is_empty(path)? => {
+            FileKind::File if self.has_true_size(path, version.bytes)? => {
                 self.found.push(InputFile { path: path.to_owned(), spooled_from: None, version });
                 Ok(())
             }
@@ -145,7 +161,11 @@ impl Lister<'_> {
         }
         self.ancestors.push(identity);
         for entry in self.files.list(path).at("list", path)?.into_iter().map(|name| path.join(name)) {
-            if is_hidden(&entry) { self.skip(entry) } else { self.add(&entry)? }
+            if is_hidden(&entry) {
+                self.skip(entry);
+            } else if !is_temporary_link(&entry) {
+                self.add(&entry)?;
+            }
         }
         self.ancestors.pop();
         Ok(())
@@ -165,8 +185,10 @@ impl Lister<'_> {
         self.files.status(path).and_then(|status| status.ok_or(io::ErrorKind::NotFound.into())).at("read", path)
     }
 
-    fn is_empty(&self, path: &Path) -> Result<bool> {
-        Ok(self.files.open(path).and_then(|file| file.read_at(&mut [0], 0)).at("read", path)? == 0)
+    /// Files in /proc claim to be empty, and those in /sys to fill a page.
+    fn has_true_size(&self, path: &Path, bytes: u64) -> Result<bool> {
+        let length = || self.files.open(path).and_then(|file| file.read_at(&mut [0; 4096], 0)).at("read", path);
+        Ok(!matches!(bytes, 0 | 4096) || length()? as u64 == bytes)
     }
 }
 

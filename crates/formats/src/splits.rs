@@ -1,6 +1,6 @@
 //! Cuts text files into splits.
 
-use mapmill_job::{Dialect, Error, FileSplit, Header, JobSpec, Result, properties};
+use mapmill_job::{Dialect, Error, FileSplit, Header, JobSpec, Program, Result, properties};
 use mapmill_storage::FileSystem;
 
 use crate::{InputFile, layout};
@@ -81,6 +81,7 @@ pub fn split_files(
                 length,
                 version: input.version,
                 tail_checksum: layout.tail_checksum,
+                compression: layout.compression,
                 line_ends: layout.line_ends,
                 repeat_header: spec.header == Header::Present,
             });
@@ -93,9 +94,13 @@ pub fn split_files(
             }
         }
     }
-    notices.extend(unsplit_table.map(|input| {
-        format!("{} goes whole to one map, in case it has a header; to split it, say whether it has", input.name())
-    }));
+    if let Some(input) = unsplit_table {
+        let fix = match spec.program {
+            Program::Commands(_) => "pass --header or --no-header",
+            Program::Rust { .. } => "call `Submission::header`",
+        };
+        notices.push(format!("{} goes whole to one map, in case it has a header; to split it, {fix}", input.name()));
+    }
     Ok(splits)
 }
 

@@ -9,7 +9,7 @@ use mapmill_job::{Error, FileSplit, FileVersion, IoContext, LineEnds, Result};
 use mapmill_storage::{FileSystem, OpenFile};
 
 use crate::LineBuffer;
-use crate::decode::{self, Compression};
+use crate::decode;
 
 /// The number of lines in a chunk.
 pub fn count_lines(lines: &[u8]) -> u64 {
@@ -73,7 +73,7 @@ fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read +
     let ranges = Ranges::new(file, then, split.tail_checksum, 0..header_end, body);
     let bytes_read = Arc::clone(&ranges.bytes_read);
     let text: Box<dyn Read + Send> = if bytes_total > 0 && (split.start == 0 || header_end > 0) {
-        decode::open_text(ranges, Compression::by_name(&split.path))?
+        decode::open_text(ranges, split.compression)?
     } else {
         Box::new(ranges)
     };

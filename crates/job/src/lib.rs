@@ -19,7 +19,7 @@ pub use messages::{Assignment, FinishedMap, Progress, RunningCommand, ToMaster, 
 pub use reporter::{Phase, Reporter};
 pub use settings::{ByteSize, Property, Settings};
 pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
-pub use split::{FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};
+pub use split::{Compression, FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};
 pub use status::{Failure, JobEvent, JobState, JobStatus, TaskTally};
 
 /// The stack of any thread that runs user code: as much as it would have in `main`.

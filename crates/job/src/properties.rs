@@ -114,6 +114,8 @@ properties! {
     /// `streaming` and Rust jobs: what stands between key and value in text output.
     OUTPUT_SEPARATOR: String =
         "mapreduce.output.textoutputformat.separator" | "mapred.textoutputformat.separator", Some("\t");
+    /// Whether the output directory gets a `_SUCCESS` file.
+    SUCCESS_MARKER: bool = "mapreduce.fileoutputcommitter.marksuccessfuljobs", Some("true");
     /// Whether a command that ends with a non-zero status fails its attempt.
     NON_ZERO_EXIT_FAILS: bool = "stream.non.zero.exit.is.failure", Some("true");
     /// What marks a line of a command's standard error as a counter or a status.

@@ -92,8 +92,16 @@ impl Settings {
         if let Some(Err(expected)) = definition.map(|definition| (definition.check)(value)) {
             return Err(Error::Invalid(format!("{name} must be {expected}, not `{value}`")));
         }
+        if definition.is_none() && name.starts_with("mapmill.") {
+            return Err(Error::Invalid(format!("mapmill has no property named {name}")));
+        }
         self.0.insert(definition.map_or(name, |definition| definition.name).to_owned(), value.to_owned());
         Ok(())
+    }
+
+    /// Returns a property to its default.
+    pub fn unset(&mut self, name: &str) {
+        self.0.remove(properties::find(name).map_or(name, |definition| definition.name));
     }
 
     /// The text of any property, or its default.

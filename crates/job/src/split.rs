@@ -57,6 +57,8 @@ pub struct FileSplit {
     pub version: FileVersion,
     /// The CRC-32 of its last bytes then, which tells a file that has grown from one that was written anew.
     pub tail_checksum: u32,
+    /// How its bytes are packed. Only a whole file can be.
+    pub compression: Compression,
     /// What ends its lines.
     pub line_ends: LineEnds,
     /// Whether the file's first line is read before this range.
@@ -85,6 +87,17 @@ pub struct FileVersion {
     pub identity: (u64, u64),
     /// Its modification time, in seconds and nanoseconds.
     pub modified: (i64, i64),
+}
+
+/// How a file's bytes are packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Compression {
+    /// Not at all.
+    None,
+    /// One or more gzip members.
+    Gzip,
+    /// One or more zlib streams, as Hadoop's `DefaultCodec` writes.
+    Deflate,
 }
 
 /// What ends a line.

@@ -77,6 +77,7 @@ impl Pipeline {
             0 if reduce.is_some() || combiner.is_some() => {
                 "the job reduces or combines, so it cannot run with 0 reducers"
             }
+            0 if matches!(partitioning, Partitioning::TotalOrder) => "the job sorts, so it cannot run with 0 reducers",
             2.. if grouping.is_some() && !matches!(partitioning, Partitioning::Custom(_)) => {
                 "with several reducers, `group_by` needs a `partition` that keeps each group together"
             }

@@ -32,7 +32,7 @@ pub(crate) struct CommandProgram {
 impl CommandProgram {
     pub fn new(commands: &Commands, job: &JobContext) -> Result<Self> {
         let (dialect, settings) = (commands.dialect, &job.spec.settings);
-        let environment = Environment::for_job(commands, settings);
+        let environment = job_environment(commands, job);
         let parse = |text: &Option<String>, is_used: bool| {
             let text = text.as_ref().filter(|_| is_used);
             text.map(|text| CommandLine::parse(text, dialect, &job.shipment.directory, &environment)).transpose()
@@ -87,27 +87,15 @@ impl CommandProgram {
     /// What Hadoop's `Task.localizeConfiguration` and `MapTask.updateJobWithSplit` add.
     fn task_environment(&self, task: &Task) -> Environment {
         let (job, attempt, mut environment) = (&task.job, task.attempt, self.environment.clone());
-        let location = |path: &Path| {
-            let mut location = OsString::from(if self.dialect == Dialect::Hadoop { "file:" } else { "" });
-            location.push(
-                std::path::absolute(path).map_or_else(|_| path.to_owned(), |it| it.components().collect::<PathBuf>()),
-            );
-            location
-        };
+        let location = |path: &Path| location(path, self.dialect);
         let mut set = |names: &[&str], value: OsString| environment.set_property(names, value);
         let text = |value: &dyn ToString| OsString::from(value.to_string());
-        set(&["mapreduce.job.id", "mapred.job.id"], text(&job.id));
         set(&["mapreduce.job.maps", "mapred.map.tasks"], text(&job.maps));
         set(&["mapreduce.task.id", "mapred.tip.id"], text(&attempt.task.name(job.id)));
         set(&["mapreduce.task.attempt.id", "mapred.task.id"], text(&attempt.name(job.id)));
         set(&["mapreduce.task.ismap", "mapred.task.is.map"], text(&task.split.is_some()));
         set(&["mapreduce.task.partition", "mapred.task.partition"], text(&attempt.task.index));
         set(&["mapreduce.task.output.dir", "mapred.work.output.dir"], location(task.output.directory()));
-        if let Output::Directory { path, .. } = &job.spec.output
-            && let Ok(path) = local_path(path)
-        {
-            set(&["mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir"], location(&path));
-        }
         if let Some(split) = task.split.as_ref().map(file_split) {
             let file = split.spooled_from.as_ref().map_or_else(|| location(&split.path), Into::into);
             set(&["mapreduce.map.input.file", "map.input.file"], file);
@@ -208,6 +196,31 @@ impl TaskProgram for CommandProgram {
             })
         })
     }
+}
+
+/// The job's settings, and what Hadoop's `StreamJob` and `JobSubmitter` add to them.
+fn job_environment(commands: &Commands, job: &JobContext) -> Environment {
+    let mut environment = Environment::for_job(commands, &job.spec.settings);
+    let locate = |path: &OsString| Some(location(&local_path(path).ok()?, commands.dialect));
+    let inputs = job.spec.inputs.iter().filter_map(locate).collect::<Vec<_>>().join(",".as_ref());
+    environment.set_property(&["mapreduce.job.id", "mapred.job.id"], job.id.to_string());
+    environment.set_property(&["mapreduce.input.fileinputformat.inputdir", "mapred.input.dir"], inputs);
+    if let Output::Directory { path, .. } = &job.spec.output {
+        let names = ["mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir"];
+        environment.set_property(&names, locate(path).unwrap_or_default());
+    }
+    if let Some(user) = std::env::var_os("USER") {
+        environment.set_property(&["mapreduce.job.user.name", "user.name"], user);
+    }
+    environment
+}
+
+/// An absolute path, which for Hadoop is a URI.
+fn location(path: &Path, dialect: Dialect) -> OsString {
+    let mut location = OsString::from(if dialect == Dialect::Hadoop { "file:" } else { "" });
+    location
+        .push(std::path::absolute(path).map_or_else(|_| path.to_owned(), |it| it.components().collect::<PathBuf>()));
+    location
 }
 
 fn file_split(split: &Split) -> &FileSplit {

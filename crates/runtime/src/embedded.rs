@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mapmill_job::{IoContext, JobEvent, JobStatus, Resources, Result, STACK_BYTES};
+use mapmill_job::{IoContext, JobEvent, JobStatus, Resources, Result, STACK_BYTES, properties};
 use mapmill_master::{Command, Event, Master, Worker, WorkerId};
 use mapmill_storage::OutputCommitter;
 
@@ -68,9 +68,6 @@ impl Driver<'_> {
             self.master.handle(started.elapsed(), event);
             status_due.get_or_insert(now + STATUS_PERIOD);
         }
-        if let Err(error) = self.job.shipment.bring_back_new_files() {
-            self.shared.record(JobEvent::Notice(error.to_string()));
-        }
         self.master.status()
     }
 
@@ -88,10 +85,8 @@ impl Driver<'_> {
             Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
             Command::CommitJob => {
                 // The rename comes last, so that any failure leaves no output directory.
-                let ready = self
-                    .committer
-                    .gather()
-                    .and_then(|()| run_hook(&*self.program, |hooks| hooks.commit_job(&self.job)));
+                let gathered = self.committer.gather(self.job.spec.settings.get(&properties::SUCCESS_MARKER));
+                let ready = gathered.and_then(|()| run_hook(&*self.program, |hooks| hooks.commit_job(&self.job)));
                 return Some(Event::JobCommitted(ready.and_then(|()| self.committer.publish()).map_err(Into::into)));
             }
             Command::AbortJob => {

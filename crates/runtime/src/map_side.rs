@@ -43,6 +43,9 @@ impl<'a> MapSide<'a> {
             Some(buffer) => buffer,
             None => buffer.insert(SortBuffer::new(store, program.combiner().is_some())?),
         };
+        // Hadoop prints these even for a job with no combiner.
+        task.reporter.count(Counter::CombineInputRecords, 0);
+        task.reporter.count(Counter::CombineOutputRecords, 0);
         Ok(Self { task, program, store, writer, buffer, output: MapOutput::new() })
     }
 

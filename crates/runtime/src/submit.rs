@@ -66,14 +66,14 @@ fn start(spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
     check_limits(&spec, capacity, memory)?;
     machine::allow_open_files(capacity.cores);
 
-    let (staging, mut notices) = (stage(&spec, id)?, Vec::new());
+    let (mut staging, mut notices) = (stage(&spec, id)?, Vec::new());
     let job = Arc::new(JobContext {
         id,
         boundaries: Vec::new(),
         maps: 0,
         scratch: staging.scratch.path().to_owned(),
         output: staging.committer.staged_output(),
-        shipment: Shipment::stage(&spec, staging.scratch.path(), &mut notices)?,
+        shipment: Shipment::stage(&spec, &mut staging.scratch, &mut notices)?,
         cores: capacity.cores,
         memory,
         spec,

@@ -65,7 +65,7 @@ impl AttemptOutput {
             let bytes = if metadata.is_dir() { self.seal_directory(&path)?.unwrap_or(0) } else { metadata.len() };
             *total.get_or_insert(0) += bytes;
             if self.staged.durable && (metadata.is_file() || metadata.is_dir()) {
-                overwrite::mark_as_product(&path);
+                overwrite::mark_as_product(&path, metadata.permissions());
                 sync(&path)?;
             }
         }

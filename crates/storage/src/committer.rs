@@ -39,7 +39,10 @@ impl OutputCommitter {
         let (existing_parent, absolute) = resolve(path, overwrite).at("use the output path", path)?;
         let target = Target { path: absolute, shown_path: path.to_owned(), overwrite };
         target.must_replace()?;
-        let staging = scratch.0.link_to(&existing_parent).and_then(|()| Lease::take(&existing_parent, job, "output"));
+        let staging = scratch
+            .lease
+            .link_to("output", &existing_parent)
+            .and_then(|()| Lease::take(&existing_parent, job, "output"));
         Self::new(job, staging.at("stage output in", &existing_parent)?, Some(target))
     }
 
@@ -82,13 +85,15 @@ impl OutputCommitter {
     }
 
     /// Gathers the committed tasks' files, which leaves only [`Self::publish`] to do.
-    pub fn gather(&self) -> Result<()> {
+    pub fn gather(&self, marks_success: bool) -> Result<()> {
         let (tasks, gathered) = (self.staging.path().join(TASKS), self.staging.path().join(GATHERED));
         for task in fs::read_dir(&tasks).at("list", &tasks)? {
             move_entries(&task.at("list", &tasks)?.path(), &gathered, self.target.is_some())?;
         }
         let marker = gathered.join("_SUCCESS");
-        File::create(&marker).at("create", &marker)?;
+        if marks_success {
+            File::create(&marker).at("create", &marker)?;
+        }
         if self.target.is_some() { sync(&gathered).at("sync", &gathered) } else { Ok(()) }
     }
 

@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 use mapmill_job::JobId;
 use parking_lot::Mutex;
 
-/// A link, inside a leased directory, to another directory in which the same job holds a lease.
-const SIBLING_LINK: &str = "also-in";
+/// Starts the name of a link, inside a leased directory, to another in which the same job has something.
+const SIBLING_LINK: &str = "also-in-";
 
 static NAME_PREFIX: LazyLock<String> = LazyLock::new(|| {
     // Host names such as `localhost` are not unique by themselves.
@@ -63,8 +63,8 @@ impl Lease {
     }
 
     /// Makes whoever sweeps this directory sweep `parent` too.
-    pub fn link_to(&self, parent: &Path) -> io::Result<()> {
-        std::os::unix::fs::symlink(parent, self.path.join(SIBLING_LINK))
+    pub fn link_to(&self, purpose: &str, parent: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(parent, self.path.join(format!("{SIBLING_LINK}{purpose}")))
     }
 }
 
@@ -82,12 +82,19 @@ fn sweep(parent: &Path) {
         let is_ours = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw());
         let path = entry.path();
         if is_ours && let Some(_lock) = File::open(&path).ok().filter(|directory| directory.try_lock().is_ok()) {
-            if let Ok(other_parent) = fs::read_link(path.join(SIBLING_LINK)) {
-                sweep(&other_parent);
+            for other in siblings(&path) {
+                sweep(&other);
+                let _ = crate::links::remove_unless_in_use(&other);
             }
             remove_tree(&path);
         }
     }
+}
+
+fn siblings(leased: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(leased).into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(SIBLING_LINK));
+    links.filter_map(|link| fs::read_link(link.path()).ok())
 }
 
 /// Removes a tree, in which users' programs may have left read-only directories or still be creating files.

@@ -5,6 +5,7 @@ mod committer;
 mod file_system;
 mod glob;
 mod lease;
+mod links;
 mod output_file;
 mod overwrite;
 mod scratch;
@@ -14,6 +15,7 @@ pub use committer::OutputCommitter;
 pub use file_system::{FileKind, FileStatus, FileSystem, Local, OpenFile, local_path};
 pub use glob::{glob, has_wildcard, split_path_list};
 pub use lease::remove_all_temporary_directories;
+pub use links::is_temporary_link;
 pub use output_file::OutputFile;
 pub use scratch::Scratch;
 

@@ -1,6 +1,7 @@
 //! Decides whether an existing directory may be replaced.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Error, IoContext, Result};
@@ -9,9 +10,12 @@ use mapmill_job::{Error, IoContext, Result};
 const PRODUCT_MARK: &str = "user.mapmill.product";
 
 /// Where a file system has no extended attributes, the file stays unmarked and is never replaced.
-pub(crate) fn mark_as_product(path: &Path) {
-    if !has_product_name(path) {
-        let _ = rustix::fs::lsetxattr(path, PRODUCT_MARK, b"1", rustix::fs::XattrFlags::empty());
+pub(crate) fn mark_as_product(path: &Path, permissions: fs::Permissions) {
+    let mark = || rustix::fs::lsetxattr(path, PRODUCT_MARK, b"1", rustix::fs::XattrFlags::empty());
+    // It takes the right to write the file.
+    if !has_product_name(path) && mark() == Err(rustix::io::Errno::ACCESS) {
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200));
+        let _ = (mark(), fs::set_permissions(path, permissions));
     }
 }
 

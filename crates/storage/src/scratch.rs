@@ -6,21 +6,25 @@ use std::path::{Path, PathBuf};
 use mapmill_job::{IoContext, JobId, Result};
 
 use crate::lease::Lease;
+use crate::links::Links;
 
 /// An owner-only directory that is removed when this is dropped, or by the next job if the process dies first.
-pub struct Scratch(pub(crate) Lease);
+pub struct Scratch {
+    pub(crate) links: Option<Links>,
+    pub(crate) lease: Lease,
+}
 
 impl Scratch {
     /// Makes the directory under `parent`, or under the system's temporary directory.
     pub fn create(parent: Option<&Path>, job: JobId) -> Result<Self> {
         let parent = parent.map_or_else(default_parent, Path::to_owned);
         let lease = fs::create_dir_all(&parent).and_then(|()| Lease::take(&parent.canonicalize()?, job, "scratch"));
-        lease.at("make scratch space in", &parent).map(Self)
+        lease.at("make scratch space in", &parent).map(|lease| Self { links: None, lease })
     }
 
     /// Its absolute path.
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.lease.path()
     }
 
     /// Removes a directory that a task has finished with.

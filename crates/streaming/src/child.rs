@@ -264,7 +264,12 @@ impl Child<'_> {
         let statuses = self.launcher.group.statuses().cannot(|| "wait for a command".into())?;
         // After the statuses: a kill empties them, and that must not pass for success.
         self.launcher.reporter.check()?;
-        let mut problems = statuses.iter().enumerate().filter_map(|(stage, &it)| self.command.judge(stage, it?));
+        if statuses.iter().flatten().any(|status| !status.success()) {
+            self.read_pending_stderr()?;
+        }
+        let stderr = self.stderr.tail();
+        let mut problems =
+            statuses.iter().enumerate().filter_map(|(stage, &it)| self.command.judge(stage, it?, &stderr));
         let problem = problems.next().filter(|_| self.launcher.settings.get(&properties::NON_ZERO_EXIT_FAILS));
         let wants_terminal = || self.launcher.group.wants_terminal().then(|| NO_TERMINAL.to_owned());
         if let Some(problem) = problem.or_else(wants_terminal) {
@@ -282,14 +287,17 @@ impl Child<'_> {
     }
 
     /// Reads what is in the pipe. A process that the command left behind could keep it open, and full, for ever.
-    fn drain_stderr(&mut self) -> Result<()> {
+    fn read_pending_stderr(&mut self) -> Result<()> {
         for _ in 0..64 {
             if !self.read_stderr()? {
                 break;
             }
         }
-        self.stderr.take(&[]);
         Ok(())
+    }
+
+    fn drain_stderr(&mut self) -> Result<()> {
+        self.read_pending_stderr().map(|()| self.stderr.take(&[]))
     }
 }
 

@@ -48,13 +48,25 @@ impl CommandLine {
         hadoop_words(text).into_iter().filter(descends)
     }
 
+    /// The name of the program that gives a stage its status.
+    fn program_of(&self, stage: usize) -> &str {
+        let is_wrapping = |name: &&str| {
+            ["env", "nice", "stdbuf", "timeout"].contains(name)
+                || name.contains('=')
+                || name.starts_with(|it: char| it == '-' || it.is_ascii_digit())
+        };
+        let mut names = self.stages.get(stage).into_iter().flatten().filter_map(|word| word.rsplit('/').next());
+        names.find(|name| !is_wrapping(name)).unwrap_or_default()
+    }
+
     /// What is wrong with the way that a stage ended, if anything.
-    pub(crate) fn judge(&self, stage: usize, status: ExitStatus) -> Option<String> {
-        let program = &self.stages[stage][0];
-        let is_grep = shell::GREPS.iter().any(|grep| Path::new(program).ends_with(grep));
+    pub(crate) fn judge(&self, stage: usize, status: ExitStatus, stderr: &str) -> Option<String> {
+        let program = self.program_of(stage);
         let is_excused = match (status.code(), status.signal()) {
             (Some(shell::BROKEN_PIPE_STATUS), _) | (_, Some(libc::SIGPIPE)) => true,
-            (code, _) => is_grep && code == Some(1),
+            (Some(1), _) if shell::GREPS.contains(&program) => true,
+            // Python ignores SIGPIPE, and dies of the error instead.
+            _ => self.program_of(stage + 1) == "head" && stderr.contains("BrokenPipeError"),
         };
         if status.success() || (is_excused && self.dialect == Dialect::Native) {
             return None;

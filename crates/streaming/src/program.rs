@@ -19,7 +19,8 @@ pub(crate) fn find(name: &str, dialect: Dialect, directory: &Path, environment: 
     }
     let search_path = environment.get("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     let mut candidates = std::env::split_paths(&search_path).map(|entry| directory.join(entry).join(name));
-    candidates.find(|path| is_executable(path) && path.is_file())
+    // A shell would not look here last, but a name such as `map.py` can mean nothing else.
+    candidates.find(|path| is_executable(path) && path.is_file()).or(local.filter(|_| name.contains('.')))
 }
 
 fn is_executable(path: &Path) -> bool {

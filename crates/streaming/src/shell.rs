@@ -69,14 +69,14 @@ const GREP_WRAPPER: &str = r#"
 
 /// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task.
 ///
-/// Before each command and at each exit, they look at all but the last stage of the pipeline before. The last stage
+/// Before each command and at each return or exit, they look at all but the last stage of the pipeline before. The last stage
 /// counts when no condition tests it, which is when the ERR trap runs. A subshell tells the main shell by a signal.
 /// Each passes `$_` last, so that it keeps its value.
 const PIPELINE_WATCH: &str = r#"
     __mapmill_check() {
         while (($# > 2)); do
             if (($1 != 0 && $1 != 141)); then
-                trap - DEBUG ERR EXIT;
+                trap - DEBUG ERR EXIT RETURN;
                 echo "a stage of a pipeline exited with status $1" >&2;
                 ((BASH_SUBSHELL == 0)) || kill -s USR1 $$;
                 exit $1;
@@ -87,9 +87,9 @@ const PIPELINE_WATCH: &str = r#"
     };
     __mapmill_level=-1 __mapmill_trap='__mapmill_check "${PIPESTATUS[@]}" "$_"';
     set -ET;
-    trap 'trap - DEBUG ERR EXIT; exit 1' USR1;
+    trap 'trap - DEBUG ERR EXIT RETURN; exit 1' USR1;
     trap '__mapmill_check "${PIPESTATUS[@]}" ${PIPESTATUS[1]+0} "$_"' ERR;
-    trap -- "$__mapmill_trap" DEBUG;"#;
+    trap -- "$__mapmill_trap" RETURN DEBUG;"#;
 
 /// Puts checks in front of the text, on the same line so that the shell's messages keep their line numbers.
 fn watched_script(text: &str) -> String {

@@ -105,7 +105,7 @@ impl Given {
             }
             // `PipeMapRed.addEnvironment` cuts at spaces, and passes over what has no `=`.
             "cmdenv" => self.environment.extend(value.split(' ').filter_map(|pair| parse_assignment(pair).ok())),
-            "D" => assignment().and_then(|(name, value)| Ok(self.settings.set(&name, &value)?))?,
+            "D" => assignment().and_then(|(name, value)| set(&mut self.settings, &name, &value))?,
             "jobconf" => self.job_conf.push(assignment()?),
             "fs" => self.settings.set("fs.defaultFS", &value)?,
             "jt" => self.settings.set("mapreduce.framework.name", if value == "local" { "local" } else { "yarn" })?,
@@ -125,13 +125,20 @@ impl Given {
         let is_map_only = self.reducer.take_if(|reducer| reducer == "NONE").is_some();
         let reducers = if is_map_only { Some("0".into()) } else { self.reducers };
         self.job_conf.extend(reducers.map(|count| (properties::REDUCES.name().into(), count)));
-        self.job_conf.iter().try_for_each(|(name, value)| self.settings.set(name, value))?;
+        self.job_conf.iter().try_for_each(|(name, value)| set(&mut self.settings, name, value))?;
 
-        let Self { combiner, reducer, environment, .. } = self;
+        let [combiner, reducer] = [self.combiner, self.reducer].map(|command| command.filter(|it| !it.is_empty()));
+        let environment = self.environment;
         let program = Program::Commands(Commands { dialect: Dialect::Hadoop, mapper, combiner, reducer, environment });
         let output = Output::Directory { path, overwrite: false };
         Ok(JobSpec { inputs: self.inputs, output, files: self.files, settings: self.settings, ..JobSpec::new(program) })
     }
+}
+
+/// An empty value does not survive Hadoop's `Configuration.writeXml`, so tasks see the default.
+fn set(settings: &mut Settings, name: &str, value: &str) -> Result<()> {
+    settings.unset(name);
+    if value.is_empty() { Ok(()) } else { Ok(settings.set(name, value)?) }
 }
 
 fn is_class(name: &str, simple_name: &str) -> bool {

@@ -27,6 +27,10 @@ fn sigpipe_and_no_match_are_not_failures() {
     let place = Place::with_input(numbers(1_000_000));
     assert_eq!(place.run(&["--map", "grep x"]).succeeds(), "");
     assert_eq!(place.run(&["--map", "grep x | cat", "--reduce", "wc -l"]).succeeds().trim(), "0");
+    assert_eq!(place.run(&["--map", "env A=1 grep x"]).succeeds(), "");
+    place.write("python", "head -n 1; echo 'BrokenPipeError: [Errno 32] Broken pipe' >&2; exit 1");
+    assert_eq!(place.run(&["--reduce", "sh python | head -n 1"]).succeeds(), "0000000\n");
+    place.run(&["--reduce", "sh python | cat"]).fails_with("stage 1");
     assert_eq!(place.run(&["--reduce", "cat | head -n 1"]).succeeds(), "0000000\n");
 }
 
@@ -43,7 +47,9 @@ fn pipelines_inside_shell_syntax_follow_the_same_rules() {
     {
         place.run(&["--map", mapper]).fails_with("exited with status 1");
     }
+    place.run(&["--map", "f() { false | cat; }; f"]).fails_with("exited with status 1");
     let passing = [
+        ("f() { grep x | wc -l; }; f", "0\n"),
         ("set -e; grep x | cat; echo on", "on\n"),
         ("x=$(cat | grep -c x); if echo | false; then :; fi; echo $x", "0\n"),
         ("cd . && grep x", ""),
@@ -129,8 +135,25 @@ fn a_shipped_file_opens_by_its_name() {
     assert_eq!(place.run(&["--file", "deep/table", "--map", "cat table in"]).succeeds(), "a\nshipped\n");
     place.run(&["--file", "deep/table", "--map", "mkdir made; cp table made/copy"]).succeeds();
     assert_eq!(place.read("made/copy"), "shipped\n");
+    assert_eq!(place.run(&["-i", "t*", "--file", "deep/table"]).fails_with("matches 0 files").0.status.code(), Some(1));
+    place.write("deep/in", "another\n");
+    place.run(&["--file", "deep/in"]).fails_with("deep/in to commands as ./in: File exists");
     place.run(&["--file", "absent"]).fails_with("cannot ship absent");
     place.assert_holds(&["deep", "in", "made"]);
+}
+
+#[test]
+fn jobs_share_the_link_to_a_shipped_file_and_a_sweep_takes_a_dead_jobs() {
+    let place = Place::with_input("a\n");
+    place.write("deep/table", "shipped\n");
+    let inner = "\"$MAPMILL\" run -i in --file deep/table --map 'cat table'; cat table";
+    assert_eq!(place.run(&["--file", "deep/table", "--map", inner]).succeeds(), "shipped\nshipped\n");
+    place.assert_holds(&["deep", "in"]);
+
+    place.run(&["--file", "deep/table", "--map", "kill -s KILL $PPID"]);
+    assert!(place.path("table").exists());
+    place.run(&[]).succeeds();
+    place.assert_holds(&["deep", "in"]);
 }
 
 #[test]

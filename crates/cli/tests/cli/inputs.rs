@@ -18,7 +18,7 @@ fn a_file_as_people_save_it_gives_the_clean_files_result() {
     let utf16: Vec<_> = "\u{feff}é\r\nb\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let plain =
         ["é\nb", "é\r\nb\r\n", "é\rb\r", "\u{feff}é\nb\n"].map(|text| ("a b [1] ünï", text.as_bytes().to_vec()));
-    let packed = [("in", utf16.clone()), ("in.gz", gzip(&utf16)), ("in.gz", gzip("é\rb".as_bytes()))];
+    let packed = [("in", utf16.clone()), ("in.gz", gzip(&utf16)), ("in", gzip("é\rb".as_bytes()))];
     for (name, bytes) in plain.into_iter().chain(packed) {
         let place = Place::new();
         place.write(name, &bytes);
@@ -30,7 +30,8 @@ fn a_file_as_people_save_it_gives_the_clean_files_result() {
 fn bad_input_is_named_and_leaves_nothing() {
     let place = Place::new();
     place.write("cut.gz", &gzip(numbers(100_000).as_bytes())[..50_000]);
-    place.write("packed", gzip(b"a\n"));
+    place.write("empty.gz", "");
+    place.write("wide.txt", b"\xff\xfe\0\0a\0\0\0");
     place.write("packed.xz", b"\xfd7zXZ\0...");
     place.write("half.txt", b"\xff\xfea\0\n\0\0\xd8");
     place.write("loop/file", "");
@@ -43,7 +44,8 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("dangling", "dangling is a link to nothing"),
         ("loop", "loop/again is a link to a directory above it"),
         ("cut.gz", "cannot read cut.gz"),
-        ("packed", "packed is compressed with gzip"),
+        ("empty.gz", "empty.gz is cut off"),
+        ("wide.txt", "it is UTF-32"),
         ("packed.xz", "packed.xz is compressed with xz"),
         ("half.txt", "not valid UTF-16"),
         ("hdfs:///data", "not a local path"),
@@ -117,6 +119,8 @@ fn a_table_is_split_only_once_its_header_is_known() {
     };
     assert_eq!(run("sed 1d", &[]).says("t.csv goes whole to one map").succeeds(), numbers(100));
     assert_eq!(run("sed 1d", &["--header"]).succeeds(), numbers(100));
+    let unmapped = place.mapmill(&["run", "-i", "t.csv", "--header", "-Dmapred.max.split.size=300"]);
+    assert_eq!(unmapped.succeeds(), numbers(100) + "name\n");
     assert_eq!(run("sed -n 1p", &["--header"]).succeeds(), "name\n".repeat(3));
     assert_eq!(run("sed -n 1p", &["--no-header"]).succeeds().lines().count(), 3);
     assert_eq!(run("sed -n 1p", &["--no-header", "--no-split"]).succeeds(), "name\n");

@@ -50,6 +50,14 @@ fn what_would_change_the_result_is_refused_not_ignored() {
 }
 
 #[test]
+fn an_empty_value_or_reducer_counts_as_not_given() {
+    let place = Place::with_input("a\t1\n");
+    let marker = "-Dmapreduce.fileoutputcommitter.marksuccessfuljobs=false";
+    stream(&place, &["-mapper", "cat", "-reducer", "", "-Dmapred.textoutputformat.separator=", marker]).succeeds();
+    assert_eq!((place.list("out"), place.read("out/part-00000")), (vec!["part-00000".into()], "a\t1\n".into()));
+}
+
+#[test]
 fn parts_of_a_map_only_job_go_from_the_largest_split_down() {
     let place = Place::new();
     place.write("in/a", "small\n");
