@@ -2,7 +2,7 @@
 
 use mapmill_job::Result;
 
-use crate::{Batch, KeyOrder};
+use crate::{Batch, Field, KeyOrder};
 
 /// Assigns records to partitions.
 pub trait Partitioner: Send + Sync {
@@ -31,13 +31,30 @@ impl Partitioner for HashPartitioner {
 
 /// Gives each partition a range of keys, so that the parts are in order one after another.
 pub struct RangePartitioner<'a> {
-    /// The first key of each partition after the first, in order.
-    pub boundaries: &'a [Vec<u8>],
-    /// That order.
-    pub order: &'a KeyOrder,
+    boundaries: &'a [Vec<u8>],
+    /// The start of each boundary as a number, which decides for most keys.
+    chunks: Vec<u64>,
+    order: &'a KeyOrder,
 }
 
-impl RangePartitioner<'_> {
+impl<'a> RangePartitioner<'a> {
+    /// `boundaries` holds the first key of each partition after the first, in `order`.
+    pub fn new(boundaries: &'a [Vec<u8>], order: &'a KeyOrder) -> Self {
+        Self { boundaries, chunks: boundaries.iter().map(|first| Field::from(&first[..]).chunk(0)).collect(), order }
+    }
+
+    #[inline]
+    fn partition(&self, key: Field<'_>) -> usize {
+        let (mut below, chunk) = (0, key.chunk(0));
+        if matches!(self.order, KeyOrder::Bytes) {
+            below = self.chunks.partition_point(|&first| first < chunk);
+            if self.chunks.get(below) != Some(&chunk) {
+                return below;
+            }
+        }
+        below + self.boundaries[below..].partition_point(|first| self.order.compare(first, &key).is_le())
+    }
+
     /// Boundaries that share out evenly the weight of a sample of keys.
     pub fn choose_boundaries(mut sample: Vec<(Vec<u8>, f64)>, partitions: u32, order: &KeyOrder) -> Vec<Vec<u8>> {
         sample.sort_by(|left, right| order.compare(&left.0, &right.0));
@@ -55,8 +72,7 @@ impl RangePartitioner<'_> {
 
 impl Partitioner for RangePartitioner<'_> {
     fn assign(&self, batch: Batch<'_>, _: u32, assigned: &mut Vec<u32>) -> Result<()> {
-        let partition = |key: &[u8]| self.boundaries.partition_point(|first| self.order.compare(first, key).is_le());
-        assigned.extend(batch.records().map(|(key, _)| partition(&key) as u32));
+        assigned.extend(batch.records().map(|(key, _)| self.partition(key) as u32));
         Ok(())
     }
 }

@@ -15,10 +15,10 @@ use crate::output::Destination;
 use crate::reducer::{self, Grouping, ReduceStage};
 use crate::{Committer, JobError, JobInfo, JobResult, Planner, Task};
 
-/// A sample reads this many records at each of at least this many places, and keeps as many keys from each.
-const SAMPLE_SIZE: usize = 256;
-/// It keeps fewer keys from a place once they add up to this.
-const SAMPLE_BYTES: usize = 16 << 10;
+/// A sample takes about this many keys, from the first records at each of many places.
+const SAMPLE_KEYS: usize = 1 << 16;
+/// It takes fewer from a place once they fill its share of this.
+const SAMPLE_BYTES: usize = 8 << 20;
 
 /// All of a job's code, from input to output.
 pub struct Pipeline {
@@ -102,23 +102,24 @@ impl TaskProgram for Pipeline {
             return Ok(Vec::new());
         }
         // Many places, because input is often nearly sorted already.
-        let places = (4 * reducers as usize).clamp(SAMPLE_SIZE, 16 * SAMPLE_SIZE);
+        let places = (4 * reducers as usize).clamp(256, 4096);
+        let (most_keys, most_bytes) = (SAMPLE_KEYS / places, SAMPLE_BYTES / places);
         let splits = self.stages.map.splits(&mut Planner { rule: SplitRule::Count(places as u64), inner: planner })?;
         let mut sample = Vec::new();
         for neighbours in splits.chunks(splits.len().div_ceil(2 * places).max(1)) {
             let (mut keys, mut key_bytes) = (Vec::new(), 0);
             let keep = &mut |batch: Batch<'_>| {
                 for (key, _) in batch.records() {
-                    if keys.len() < SAMPLE_SIZE && key_bytes < SAMPLE_BYTES {
+                    if keys.len() < most_keys && key_bytes < most_bytes {
                         // In byte order, the start of a key makes as good a boundary as the whole.
                         let can_cut = matches!(self.stages.order, KeyOrder::Bytes);
-                        keys.push(key[..if can_cut { key.len().min(SAMPLE_BYTES) } else { key.len() }].to_vec());
+                        keys.push(key[..if can_cut { key.len().min(most_bytes) } else { key.len() }].to_vec());
                         key_bytes += key.len();
                     }
                 }
                 Ok(())
             };
-            self.stages.map.map(&Task::new(&new_task()?), &neighbours[0], SAMPLE_SIZE as u64, keep)?;
+            self.stages.map.map(&Task::new(&new_task()?), &neighbours[0], most_keys as u64, keep)?;
             let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64 / keys.len() as f64;
             sample.extend(keys.into_iter().map(|key| (key, weight)));
         }
@@ -129,10 +130,11 @@ impl TaskProgram for Pipeline {
         let task = Task::new(inner);
         let mapper = &mut |next: &mut dyn Collect| self.stages.map.map(&task, split, u64::MAX, next);
         let Some(side) = side else { return self.destination.write(&task, Counter::MapOutputRecords, mapper) };
-        let ranges = RangePartitioner { boundaries: &inner.job.boundaries, order: &self.stages.order };
         match &self.stages.partitioning {
             Partitioning::Hash => side.collect(&HashPartitioner, mapper),
-            Partitioning::TotalOrder => side.collect(&ranges, mapper),
+            Partitioning::TotalOrder => {
+                side.collect(&RangePartitioner::new(&inner.job.boundaries, self.order()), mapper)
+            }
             Partitioning::Custom(partitioner) => side.collect(&**partitioner, mapper),
         }
     }

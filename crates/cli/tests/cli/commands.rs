@@ -5,7 +5,7 @@ use crate::place::{Place, numbers};
 #[test]
 fn a_failure_shows_the_command_its_input_and_its_last_words() {
     let place = Place::with_input("a\nb\n");
-    let mapper = "seq 100 >&2; echo 'KeyError: b' >&2; exit 3";
+    let mapper = "awk 'BEGIN { while (n < 100) print ++n }' >&2; echo 'KeyError: b' >&2; exit 3";
     let ended = place.run(&["-o", "out", "--map", mapper]);
     ended.fails_with("map task 0 failed: the command exited with status 3").says(&format!("command: {mapper}"));
     ended.says("input:   in, bytes 0-4").says("host:").says("    100\n    KeyError: b");
