@@ -24,7 +24,7 @@ pub struct Run {
     /// Files, directories or globs to read; - is standard input
     #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
     input: Vec<OsString>,
-    /// The directory to write, which must not exist [default: print the result]
+    /// The directory to write, which must not exist [default, or -: print the result]
     #[arg(short, long, value_name = "DIR")]
     output: Option<OsString>,
     /// The mapper [default: pass lines on]

@@ -86,6 +86,46 @@ fn a_full_disk_is_named_and_leaves_nothing() {
     }
 }
 
+/// Runs a job under strace, and gives the calls that it traced.
+fn traced(place: &Place, strace_options: &str, job_options: &str) -> Vec<String> {
+    place
+        .shell(&format!("strace -f -y -o ../trace {strace_options} \"$MAPMILL\" run -i in -o out {job_options}"))
+        .succeeds();
+    place.read("../trace").lines().map(str::to_owned).collect()
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn output_is_synced_before_it_is_published_and_its_parent_after() {
+    let calls = traced(&Place::with_input("a\n"), "-e trace=fsync,renameat2", "");
+    let steps = ["/part-00000>", "/output>", "/work/out\", RENAME_NOREPLACE", "/work>"];
+    let position = |step: &str| {
+        calls.iter().position(|call| call.contains(step) && (call.contains("fsync(") || step.contains("RENAME")))
+    };
+    assert!(steps.map(|step| position(step).unwrap()).is_sorted(), "{calls:#?}");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn output_is_published_and_replaced_where_renames_take_no_flags_as_on_nfs() {
+    let place = Place::with_input("a\n");
+    for (options, expected) in [("", "a\n"), ("--overwrite --map 'echo b'", "b\n")] {
+        let calls = traced(&place, "-e trace=renameat2 -e inject=renameat2:error=EINVAL", options);
+        assert!(calls.iter().any(|call| call.contains("INJECTED")));
+        assert_eq!(place.read("out/part-00000"), expected);
+        place.assert_holds(&["in", "out"]);
+    }
+}
+
+#[test]
+#[ignore = "needs /dev/shm to be a tmpfs, and /tmp or /var/tmp to be a disk"]
+fn scratch_does_not_default_to_a_tmpfs() {
+    let place = Place::with_input("a\n");
+    let script = "TMPDIR=/dev/shm \"$MAPMILL\" run -i in --map 'printenv mapreduce_task_output_dir'";
+    let directory = place.shell(script).succeeds();
+    assert!(directory.starts_with("/tmp/") || directory.starts_with("/var/tmp/"), "{directory}");
+}
+
 #[test]
 fn a_reader_that_stops_early_is_no_error() {
     let place = Place::with_input(numbers(300_000));
