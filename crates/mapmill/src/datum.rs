@@ -42,6 +42,11 @@ impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Datum for 
 
 impl Datum for str {
     #[inline(always)]
+    fn encode(&self, out: &mut Vec<u8>) -> Result<()> {
+        self.as_bytes().encode(out)
+    }
+
+    #[inline(always)]
     fn decode(bytes: &[u8]) -> Result<Cow<'_, Self>> {
         std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(Error::new)
     }
