@@ -74,7 +74,12 @@ fn through_a_stream(segment: Segment, writer: &mut SegmentWriter) -> Segment {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn each_partition_comes_out_as_a_stable_sort_gives_it(
@@ -97,7 +102,7 @@ proptest! {
             if is_exported {
                 let mut merger = Merger { writer: &mut writer, order, combiner: None, reporter: &reporter };
                 let merged = merger.merge_partitions(output).unwrap().into_iter();
-                output = merged.map(|(partition, segment)| (partition, through_a_stream(segment, &mut writer))).collect();
+                output = merged.map(|(partition, it)| (partition, through_a_stream(it, &mut writer))).collect();
             }
             output.into_iter().for_each(|(partition, segment)| segments[partition as usize].push(segment));
         }

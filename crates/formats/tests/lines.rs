@@ -48,7 +48,12 @@ fn file_of(bytes: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn splits_together_give_the_file(text in text(), size in 1..50u64, is_hadoop: bool, has_mark: bool) {
@@ -70,7 +75,8 @@ proptest! {
     #[test]
     fn utf16_gives_the_lines_of_utf8(text in text(), is_big_endian: bool) {
         let units = format!("\u{feff}{text}").encode_utf16().collect::<Vec<_>>().into_iter();
-        let file = file_of(units.flat_map(if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect::<Vec<_>>());
+        let to_bytes = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+        let file = file_of(units.flat_map(to_bytes).collect::<Vec<_>>());
         let actual: Result<String> = splits(file.path(), Dialect::Hadoop, Header::Absent, 5).iter().map(read).collect();
         prop_assert_eq!(actual.unwrap(), model(&text, LineEnds::Any));
     }

@@ -103,10 +103,10 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
 
     /// Reduces each key with a closure. It keeps no state, so several ranges of one partition may be reduced at once;
     /// the output is still in order.
-    pub fn reduce<OutKey: Datum + ?Sized, OutValue: Datum + ?Sized>(
+    pub fn reduce<K2: Datum + ?Sized, V2: Datum + ?Sized>(
         self,
-        reduce: impl Fn(&K, &mut Values<'_, K, V>, &mut Emitter<'_, OutKey, OutValue>) -> Result<()> + Send + Sync + 'static,
-    ) -> Flow<OutKey, OutValue, Reduced> {
+        reduce: impl Fn(&K, &mut Values<'_, K, V>, &mut Emitter<'_, K2, V2>) -> Result<()> + Send + Sync + 'static,
+    ) -> Flow<K2, V2, Reduced> {
         let reduce = Arc::new(reduce);
         let stage = reducer::stage::<K, V, _>(move |_| Ok(Closure(Arc::clone(&reduce), PhantomData)));
         Flow(Stages { reduce: Some(Reduce { stage, keeps_state: false }), ..self.0 }, PhantomData)

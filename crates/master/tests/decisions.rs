@@ -175,7 +175,12 @@ fn a_kill_during_the_commit_is_too_late() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 500,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn every_task_counts_once_despite_failures_losses_and_stale_reports(
@@ -194,11 +199,11 @@ proptest! {
                 prop_assert!(driver.offer(next_id, "a", SMALL).is_some());
             }
             // A reduce can end only after all maps, so one of them must be able to run.
-            let status = driver.master.status();
-            let can_end = |attempt: &AttemptId| attempt.task.kind == TaskKind::Map || status.maps.finished == status.maps.total;
+            let tally = driver.master.status().maps;
+            let can_end = |attempt: &AttemptId| attempt.task.kind == TaskKind::Map || tally.finished == tally.total;
             let able: Vec<_> = driver.running.clone().into_iter().filter(|(_, attempt)| can_end(attempt)).collect();
             prop_assert!(!able.is_empty(), "the job is stuck");
-            let (fault, (id, attempt)) = faults.next().map_or((0, able[0]), |(fault, index)| (fault, *index.get(&able)));
+            let (fault, (id, attempt)) = faults.next().map_or((0, able[0]), |(fault, it)| (fault, *it.get(&able)));
             match fault {
                 0 => drop(driver.report(id.0, succeeded())),
                 1 => drop(driver.report(id.0, ToMaster::Failed(Failure::new("fault")))),

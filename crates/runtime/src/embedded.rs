@@ -27,43 +27,31 @@ pub(crate) struct Driver<'a> {
     pub capacity: Resources,
     pub shared: &'a Shared,
     pub events: Sender<Event>,
+    pub workers: BTreeMap<WorkerId, (Box<dyn WorkerLink>, Resources)>,
 }
 
 impl Driver<'_> {
     /// Runs the job to its end.
     pub fn run(mut self, inbox: &Receiver<Event>) -> JobStatus {
-        let (started, host) = (Instant::now(), mapmill_storage::host_name());
-        let mut workers = BTreeMap::<WorkerId, (Box<dyn WorkerLink>, Resources)>::new();
-        let (mut next_id, mut status_due) = (0, None);
+        let (started, mut next_id, mut status_due) = (Instant::now(), 0, None);
         while !self.master.is_finished() {
             let now = started.elapsed();
-            let free = || workers.values().try_fold(self.capacity, |free, (_, taken)| free.minus(*taken));
             let event = if let Some(command) = self.master.next_command() {
-                self.carry_out(command, &mut workers)
-            } else if let Some(demand) =
-                self.master.demand().filter(|it| free().and_then(|free| free.minus(it.resources)).is_some())
-            {
+                self.carry_out(command)
+            } else if let Some(demand) = self.master.demand().filter(|demand| self.has_room_for(demand.resources)) {
                 next_id += 1;
-                let (id, resources) = (WorkerId(next_id), demand.resources);
-                Some(match self.supply.start(id, self.events.clone()) {
-                    Ok(link) => {
-                        workers.insert(id, (link, resources));
-                        Event::WorkerReady(id, Worker { host: host.clone(), resources })
-                    }
-                    Err(error) => Event::Fail(error.into()),
-                })
+                Some(self.start_worker(WorkerId(next_id), demand.resources))
             } else if status_due.take_if(|due| *due <= now).is_some() {
                 self.shared.publish(self.master.status());
                 None
             } else {
                 let wake = status_due.into_iter().chain(self.master.deadline()).min().unwrap_or(Duration::MAX);
-                Some(inbox.recv_timeout(wake.saturating_sub(now)).unwrap_or(Event::Tick))
+                let is_overdue = || self.master.deadline().is_some_and(|deadline| deadline <= started.elapsed());
+                inbox.recv_timeout(wake.saturating_sub(now)).ok().or_else(|| is_overdue().then_some(Event::Tick))
             };
             let Some(event) = event else { continue };
-            match &event {
-                Event::WorkerLost(id, _) => drop(workers.remove(id)),
-                Event::Tick if self.master.deadline().is_none_or(|deadline| deadline > started.elapsed()) => continue,
-                _ => {}
+            if let Event::WorkerLost(id, _) = &event {
+                self.workers.remove(id);
             }
             self.master.handle(started.elapsed(), event);
             status_due.get_or_insert(now + STATUS_PERIOD);
@@ -71,15 +59,26 @@ impl Driver<'_> {
         self.master.status()
     }
 
+    fn has_room_for(&self, need: Resources) -> bool {
+        let taken = self.workers.values().map(|(_, resources)| *resources);
+        taken.chain([need]).try_fold(self.capacity, Resources::minus).is_some()
+    }
+
+    fn start_worker(&mut self, id: WorkerId, resources: Resources) -> Event {
+        match self.supply.start(id, self.events.clone()) {
+            Ok(link) => {
+                self.workers.insert(id, (link, resources));
+                Event::WorkerReady(id, Worker { host: mapmill_storage::host_name(), resources })
+            }
+            Err(error) => Event::Fail(error.into()),
+        }
+    }
+
     /// Gives the command's answer, if it has one.
-    fn carry_out(
-        &self,
-        command: Command,
-        workers: &mut BTreeMap<WorkerId, (Box<dyn WorkerLink>, Resources)>,
-    ) -> Option<Event> {
+    fn carry_out(&mut self, command: Command) -> Option<Event> {
         match command {
-            Command::Send(id, message) => workers.get_mut(&id)?.0.send(message),
-            Command::Release(id) => drop(workers.remove(&id)),
+            Command::Send(id, message) => self.workers.get_mut(&id)?.0.send(message),
+            Command::Release(id) => drop(self.workers.remove(&id)),
             Command::FreePartition(partition) => self.supply.free_partition(partition),
             Command::Record(event) => self.shared.record(event),
             Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),

@@ -97,8 +97,8 @@ fn start(spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
     let handle = RunningJob { id, shared: Arc::clone(&shared), to_master: events.clone(), directory };
     let drive = move || {
         let is_temporary = matches!(job.spec.output, Output::Temporary);
-        let driver =
-            Driver { master, job, program, committer: &staging.committer, supply, capacity, shared: &shared, events };
+        let (committer, workers) = (&staging.committer, Default::default());
+        let driver = Driver { master, job, program, committer, workers, supply, capacity, shared: &shared, events };
         let status = catch_panic(|| Ok(driver.run(&inbox))).unwrap_or_else(|error| JobStatus {
             state: JobState::Failed(Failure::new(format!("the master {error}"))),
             ..JobStatus::default()

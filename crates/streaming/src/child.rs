@@ -1,21 +1,15 @@
-//! Runs a command and serves its three streams from one thread, so no order of reads and writes can deadlock.
+//! Serves a running command's three streams from one thread, so no order of reads and writes can deadlock.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use mapmill_formats::LineBuffer;
-use mapmill_job::{
-    Counter, Error, Failure, IoContext, LineEnds, Reporter, Result, RunningCommand, Settings, properties,
-};
+use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, properties};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+use rustix::io::{Errno, ioctl_fionread};
 
 use crate::stderr::StderrReader;
-use crate::{CommandLine, Environment, ProcessGroup, program};
+use crate::{CommandLine, Launcher};
 
 /// How often a quiet child is checked for having died while something else holds its pipes open.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -24,9 +18,6 @@ const RAW_READ_BYTES: usize = 256 << 10;
 
 /// Takes bytes: a child's input, or its output.
 pub type Feed<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
-
-/// Shows whole lines of a child's standard error to the user.
-pub type StderrLog = dyn Fn(&[u8]) + Send + Sync;
 
 /// How a child's standard output is handed over.
 #[derive(Clone, Copy)]
@@ -39,111 +30,16 @@ pub enum OutputMode {
     Ignored,
 }
 
-/// What the commands of one attempt run in.
-pub struct Launcher<'a> {
-    /// The worker's processes.
-    pub group: &'a ProcessGroup,
-    /// The working directory, as an absolute path.
-    pub directory: &'a Path,
-    /// The job's and the attempt's properties.
-    pub environment: Environment,
-    /// The job's settings.
-    pub settings: &'a Settings,
-    /// Gets counters, statuses and signs of life.
-    pub reporter: &'a Reporter,
-    /// Gets the rest of standard error.
-    pub log: &'a StderrLog,
-    /// How many commands may be running in this process at once.
-    pub neighbours: usize,
-}
-
-impl Launcher<'_> {
-    /// Runs a command to its end. `produce` writes its input, and `output` gets its output meanwhile.
-    pub fn run(
-        &self,
-        command: &CommandLine,
-        mode: OutputMode,
-        produce: impl FnOnce(Feed<'_>) -> Result<()>,
-        output: Feed<'_>,
-    ) -> Result<()> {
-        let prefix = self.settings.get(&properties::REPORTER_PREFIX);
-        let reporter = (!matches!(mode, OutputMode::Ignored)).then_some(self.reporter);
-        let mut child = Child {
-            launcher: self,
-            command,
-            pipes: self.start(command).inspect_err(|_| self.group.kill_all())?,
-            mode,
-            lines: LineBuffer::new(if let OutputMode::Lines(line_ends) = mode { line_ends } else { LineEnds::Lf }),
-            raw: Vec::new(),
-            output,
-            stderr: StderrReader::new(&prefix, reporter, self.log),
-            unread: 0,
-            has_ended: false,
-        };
-        child.announce();
-        produce(&mut |bytes| child.feed(bytes))?;
-        child.finish()
-    }
-
-    fn start(&self, command: &CommandLine) -> Result<Pipes> {
-        let started = (|| {
-            let (stdin_reader, stdin) = self.pipe()?;
-            let (stderr, stderr_writer) = io::pipe()?;
-            let mut input = stdin_reader.try_clone()?;
-            for words in &command.stages {
-                let (next_input, output) = self.pipe()?;
-                self.start_stage(command, words, (&input, &output, &stderr_writer))?;
-                input = next_input;
-            }
-            [stdin.as_fd(), input.as_fd(), stderr.as_fd()].iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-            Ok(Pipes { stdin: Some(stdin), stdin_reader, stdout: Some(input), stderr: Some(stderr) })
-        })();
-        started
-            .map_err(|error: io::Error| failure(command, format!("the command cannot start: {error}"), String::new()))
-    }
-
-    fn start_stage(
-        &self,
-        command: &CommandLine,
-        words: &[String],
-        (stdin, stdout, stderr): (&PipeReader, &PipeWriter, &PipeWriter),
-    ) -> io::Result<()> {
-        let spawn = |process: &mut Command| {
-            self.environment.apply_to(process);
-            process.args(&words[1..]).current_dir(self.directory);
-            self.group.spawn(process.stdin(stdin.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))
-        };
-        let path = program::find(&words[0], command.dialect, self.directory, &self.environment);
-        let path = path.ok_or_else(|| io::Error::other(program::not_found(&words[0])))?;
-        spawn(Command::new(&path).arg0(&words[0])).or_else(|error| {
-            let interpreter = program::interpreter(&path, error)?;
-            spawn(Command::new(&interpreter[0]).args(&interpreter[1..]).arg(&path))
-        })
-    }
-
-    /// A large pipe means fewer switches between the two ends.
-    fn pipe(&self) -> io::Result<(PipeReader, PipeWriter)> {
-        let (reader, writer) = io::pipe()?;
-        #[cfg(target_os = "linux")]
-        {
-            // Past 64 MB of pipes in all, Linux gives a user only tiny ones.
-            let bytes = ((8 << 20) / self.neighbours.next_power_of_two()).clamp(64 << 10, 1 << 20);
-            let _ = rustix::pipe::fcntl_setpipe_size(&writer, bytes);
-        }
-        Ok((reader, writer))
-    }
-}
-
 /// Our ends of a child's streams. Each is `None` once closed.
-struct Pipes {
-    stdin: Option<PipeWriter>,
+pub(crate) struct Pipes {
+    pub stdin: Option<PipeWriter>,
     /// Held so that a write never raises SIGPIPE, and so that what the child leaves unread can be measured.
-    stdin_reader: PipeReader,
-    stdout: Option<PipeReader>,
-    stderr: Option<PipeReader>,
+    pub stdin_reader: PipeReader,
+    pub stdout: Option<PipeReader>,
+    pub stderr: Option<PipeReader>,
 }
 
-struct Child<'a> {
+pub(crate) struct Child<'a> {
     launcher: &'a Launcher<'a>,
     command: &'a CommandLine,
     pipes: Pipes,
@@ -157,13 +53,39 @@ struct Child<'a> {
     has_ended: bool,
 }
 
-impl Child<'_> {
+impl<'a> Child<'a> {
+    pub fn new(
+        launcher: &'a Launcher<'a>,
+        command: &'a CommandLine,
+        pipes: Pipes,
+        mode: OutputMode,
+        output: Feed<'a>,
+    ) -> Self {
+        let reporter = (!matches!(mode, OutputMode::Ignored)).then_some(launcher.reporter);
+        let stderr = StderrReader::new(launcher.settings.get(&properties::REPORTER_PREFIX), reporter, launcher.log);
+        let lines = LineBuffer::new(if let OutputMode::Lines(line_ends) = mode { line_ends } else { LineEnds::Lf });
+        let child = Self {
+            launcher,
+            command,
+            pipes,
+            mode,
+            lines,
+            raw: Vec::new(),
+            output,
+            stderr,
+            unread: 0,
+            has_ended: false,
+        };
+        child.announce();
+        child
+    }
+
     fn announce(&self) {
         let command = RunningCommand { text: self.command.text.clone(), stderr: self.stderr.tail() };
         self.launcher.reporter.set_command(Some(command));
     }
 
-    fn feed(&mut self, mut bytes: &[u8]) -> Result<()> {
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() && !self.has_ended {
             let stdin = self.pipes.stdin.as_mut().expect("open until the input is complete");
             if let Some(count) = unless_blocked(stdin.write(bytes)).cannot(|| "write to a command".into())? {
@@ -178,7 +100,7 @@ impl Child<'_> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
         self.pipes.stdin = None;
         while !self.has_ended {
             if self.pipes.stdout.is_some() || self.pipes.stderr.is_some() {
@@ -275,7 +197,7 @@ impl Child<'_> {
         if let Some(problem) = problem.or_else(wants_terminal) {
             self.launcher.group.kill_all();
             self.drain_stderr()?;
-            return Err(failure(self.command, problem, self.stderr.tail()));
+            return Err(self.command.failure(problem, self.stderr.tail()));
         }
         let running = statuses.iter().position(Option::is_none);
         if running.is_none() && self.pipes.stdout.is_none() {
@@ -308,10 +230,6 @@ impl Drop for Child<'_> {
             self.launcher.group.kill_all();
         }
     }
-}
-
-fn failure(command: &CommandLine, cause: String, stderr: String) -> Error {
-    Error::Failed(Failure::of_command(cause, Some(RunningCommand { text: command.text.clone(), stderr })))
 }
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {

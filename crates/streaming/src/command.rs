@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Component, Path};
 use std::process::ExitStatus;
 
-use mapmill_job::{Dialect, Error, Result};
+use mapmill_job::{Dialect, Error, Failure, Result, RunningCommand};
 
 use crate::{Environment, program, shell};
 
@@ -46,6 +46,10 @@ impl CommandLine {
             Path::new(word).components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
         };
         hadoop_words(text).into_iter().filter(descends)
+    }
+
+    pub(crate) fn failure(&self, cause: String, stderr: String) -> Error {
+        Error::Failed(Failure::of_command(cause, Some(RunningCommand { text: self.text.clone(), stderr })))
     }
 
     /// The name of the program that gives a stage its status.

@@ -69,9 +69,9 @@ const GREP_WRAPPER: &str = r#"
 
 /// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task.
 ///
-/// Before each command and at each return or exit, they look at all but the last stage of the pipeline before. The last stage
-/// counts when no condition tests it, which is when the ERR trap runs. A subshell tells the main shell by a signal.
-/// Each passes `$_` last, so that it keeps its value.
+/// Before each command and at each return or exit, they look at all but the last stage of the pipeline before. The
+/// last stage counts when no condition tests it, which is when the ERR trap runs. A subshell tells the main shell by a
+/// signal. Each trap passes `$_` last, so that it keeps its value.
 const PIPELINE_WATCH: &str = r#"
     __mapmill_check() {
         while (($# > 2)); do

@@ -10,7 +10,7 @@ const TAIL_BYTES: usize = 4 << 10;
 const TAIL_LINES: usize = 20;
 
 pub(crate) struct StderrReader<'a> {
-    prefix: &'a str,
+    prefix: String,
     /// Without one, reports are dropped.
     reporter: Option<&'a Reporter>,
     log: &'a StderrLog,
@@ -19,7 +19,7 @@ pub(crate) struct StderrReader<'a> {
 }
 
 impl<'a> StderrReader<'a> {
-    pub fn new(prefix: &'a str, reporter: Option<&'a Reporter>, log: &'a StderrLog) -> Self {
+    pub fn new(prefix: String, reporter: Option<&'a Reporter>, log: &'a StderrLog) -> Self {
         Self { prefix, reporter, log, unfinished: Vec::new(), tail: Vec::new() }
     }
 

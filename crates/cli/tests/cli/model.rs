@@ -15,7 +15,13 @@ const JOIN: &str = r#"awk -F '\t' 'NR == 1 || $1 "" != key { key = $1 ""; printf
                                    { printf "%s", $2 } END { if (NR) print "" }'"#;
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(6), failure_persistence: None, max_shrink_iters: 100, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 60,
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_concatenating_combiner_changes_nothing(
@@ -26,13 +32,15 @@ proptest! {
         has_combiner: bool,
         in_processes: bool,
     ) {
-        let place = Place::with_input(keys.iter().enumerate().map(|(line, key)| format!("k{key}\t{line},\n")).collect::<String>());
-        let mut model = BTreeMap::<String, String>::new();
-        keys.iter().enumerate().for_each(|(line, key)| *model.entry(format!("k{key}")).or_default() += &format!("{line},"));
-
+        let (mut input, mut model) = (String::new(), BTreeMap::<String, String>::new());
+        for (line, key) in keys.iter().enumerate() {
+            input += &format!("k{key}\t{line},\n");
+            *model.entry(format!("k{key}")).or_default() += &format!("{line},");
+        }
+        let (place, memory) = (Place::with_input(input), 1 << budget_bits);
         let options = format!(
-            "--map cat --jobs {cores} --memory {} -D mapred.max.split.size={split_size} -D mapmill.worker.processes={in_processes}",
-            1 << budget_bits
+            "--map cat --jobs {cores} --memory {memory} -D mapred.max.split.size={split_size} \
+             -D mapmill.worker.processes={in_processes}"
         );
         let mut arguments: Vec<_> = options.split(' ').chain(["--reduce", JOIN]).collect();
         arguments.extend(["--combine", JOIN_IN_ANY_ORDER].into_iter().filter(|_| has_combiner));
