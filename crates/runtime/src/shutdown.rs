@@ -83,7 +83,7 @@ fn kill_jobs(mut jobs: MutexGuard<'_, Vec<(JobId, Sender<Event>)>>) {
     jobs.iter().for_each(|(_, to_master)| drop(to_master.send(Event::Kill)));
     JOB_ENDED.wait_while_until(&mut jobs, |jobs| !jobs.is_empty(), Instant::now() + GRACE);
     if jobs.is_empty() {
-        mapmill_storage::remove_all_temporary_directories();
+        mapmill_storage::remove_all_temporary_files();
     }
     std::mem::forget(jobs);
 }

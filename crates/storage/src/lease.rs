@@ -23,9 +23,10 @@ static NAME_PREFIX: LazyLock<String> = LazyLock::new(|| {
 
 static HELD: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Removes the scratch and staging directories of every job of this process, which must be about to end: no more can
-/// be made. No job may be committing.
-pub fn remove_all_temporary_directories() {
+/// Removes the links and the scratch and staging directories of every job of this process, which must be about to end:
+/// no more can be made. No job may be committing.
+pub fn remove_all_temporary_files() {
+    crate::links::release_all();
     let held = HELD.lock();
     held.iter().for_each(|path| remove_tree(path));
     std::mem::forget(held);

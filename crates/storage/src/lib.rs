@@ -14,7 +14,7 @@ pub use attempt::{AttemptOutput, StagedOutput};
 pub use committer::OutputCommitter;
 pub use file_system::{FileKind, FileStatus, FileSystem, Local, OpenFile, local_path};
 pub use glob::{glob, has_wildcard, split_path_list};
-pub use lease::remove_all_temporary_directories;
+pub use lease::remove_all_temporary_files;
 pub use links::is_temporary_link;
 pub use output_file::OutputFile;
 pub use scratch::Scratch;

@@ -9,8 +9,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mapmill_job::{IoContext, Result};
+use parking_lot::Mutex;
 
 use crate::Scratch;
 
@@ -22,10 +24,28 @@ pub fn is_temporary_link(path: &Path) -> bool {
     fs::read_link(path).is_ok_and(|target| target.as_os_str().as_bytes().starts_with(MARK.as_bytes()))
 }
 
+static HELD: Mutex<Vec<Arc<Hold>>> = Mutex::new(Vec::new());
+
 /// A job's hold on the links in a directory.
-pub(crate) struct Links {
+pub(crate) struct Links(Arc<Hold>);
+
+struct Hold {
     directory: PathBuf,
-    lock: Option<File>,
+    lock: File,
+}
+
+impl Hold {
+    fn release(&self) {
+        let _ = self.lock.unlock();
+        let _ = remove_unless_in_use(&self.directory);
+    }
+}
+
+/// Lets go of the links of every job of this process, which must be about to end: no more can be made.
+pub(crate) fn release_all() {
+    let held = HELD.lock();
+    held.iter().for_each(|hold| hold.release());
+    std::mem::forget(held);
 }
 
 impl Scratch {
@@ -34,7 +54,9 @@ impl Scratch {
         self.lease.link_to("links", directory).at("write in", self.path())?;
         let lock = File::open(directory).at("open", directory)?;
         let _ = lock.lock_shared();
-        self.links = Some(Links { directory: directory.to_owned(), lock: Some(lock) });
+        let (hold, mut held) = (Arc::new(Hold { directory: directory.to_owned(), lock }), HELD.lock());
+        held.push(Arc::clone(&hold));
+        self.links = Some(Links(hold));
         for (name, source) in links {
             let (link, mut target) = (directory.join(name), OsString::from(MARK));
             target.push(source);
@@ -49,8 +71,8 @@ impl Scratch {
 
 impl Drop for Links {
     fn drop(&mut self) {
-        self.lock = None;
-        let _ = remove_unless_in_use(&self.directory);
+        self.0.release();
+        HELD.lock().retain(|hold| !Arc::ptr_eq(hold, &self.0));
     }
 }
 

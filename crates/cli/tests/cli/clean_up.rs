@@ -51,6 +51,18 @@ fn a_signal_while_input_is_being_spooled_leaves_nothing() {
 }
 
 #[test]
+fn a_signal_before_the_job_starts_removes_the_link_to_a_shipped_file() {
+    let place = Place::new();
+    place.write("deep/table", "");
+    let mut job =
+        place.command(MAPMILL, &["run", "-i", "-", "--file", "deep/table"]).stdin(Stdio::piped()).spawn().unwrap();
+    let _open_stdin = job.stdin.take();
+    eventually(|| place.path("table").exists());
+    send(&mut job, Signal::TERM);
+    place.assert_holds(&["deep"]);
+}
+
+#[test]
 fn after_kill_9_children_die_and_the_next_run_sweeps_up() {
     for in_processes in [false, true] {
         let place = Place::with_input("a\n");
