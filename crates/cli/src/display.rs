@@ -29,11 +29,14 @@ impl Display {
         Arc::new(move |lines: &[u8]| screen.suspend(|| drop(std::io::stderr().write_all(lines))))
     }
 
-    /// Shows a job until it ends.
-    pub fn follow(&self, job: RunningJob) -> Result<FinishedJob, JobError> {
+    /// Shows a job until it ends, or with `detaches`, prints its id and leaves it.
+    pub fn follow(&self, job: RunningJob, detaches: bool) -> Result<Option<FinishedJob>, JobError> {
+        if let Some(cluster) = job.cluster().filter(|_| detaches || std::io::stderr().is_terminal()) {
+            say(format_args!("Submitted {}: {}", job.id().application_name(), cluster.tracking_url));
+        }
         let mut bars = None;
         loop {
-            let has_ended = job.wait_for(REFRESH);
+            let has_ended = !detaches && job.wait_for(REFRESH);
             for event in job.take_events() {
                 match event {
                     JobEvent::Notice(notice) => self.screen.suspend(|| say(format_args!("mapmill: {notice}"))),
@@ -43,9 +46,12 @@ impl Display {
                     _ => {}
                 }
             }
+            if detaches {
+                return job.detach().map(|id| writeln!(std::io::stdout(), "{id}").ok().and(None));
+            }
             if has_ended {
                 bars.iter().flatten().for_each(ProgressBar::finish_and_clear);
-                return job.wait();
+                return job.wait().map(Some);
             }
             draw(bars.get_or_insert_with(|| [(); 2].map(|()| self.screen.add(new_bar()))), &job.status());
         }

@@ -19,9 +19,15 @@ pub struct JobOptions {
     /// Where temporary files go [default: the first of $TMPDIR, /tmp and /var/tmp that is on a real disk]
     #[arg(long, value_name = "DIR")]
     scratch: Option<String>,
-    /// Where to run
-    #[arg(long, value_name = "PLACE", value_parser = ["local"])]
+    /// Where to run [default: what the files in $HADOOP_CONF_DIR say, or else local]
+    #[arg(long, value_name = "PLACE", value_parser = ["local", "yarn"])]
     on: Option<String>,
+    /// On YARN: the queue to submit to
+    #[arg(long, value_name = "NAME")]
+    queue: Option<String>,
+    /// On YARN: print the job's id once it is submitted, and leave it running
+    #[arg(long)]
+    pub detach: bool,
     /// Set a property, by Hadoop's name for it
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = parse_assignment)]
     properties: Vec<(String, String)>,
@@ -35,7 +41,8 @@ impl JobOptions {
             (properties::MEMORY.name(), self.memory.map(|size| size.0.to_string())),
             (properties::CORES.name(), self.jobs.map(|count| count.to_string())),
             (properties::SCRATCH.name(), self.scratch),
-            ("mapreduce.framework.name", self.on),
+            (properties::FRAMEWORK.name(), self.on),
+            (properties::QUEUE.name(), self.queue),
         ];
         self.properties.into_iter().chain(named.into_iter().filter_map(|(name, value)| Some((name.into(), value?))))
     }

@@ -60,14 +60,14 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        let spec = self.into_spec()?;
+        let (detaches, spec) = (self.job.detach, self.into_spec()?);
         let is_printed = matches!(spec.output, Output::Temporary);
         let display = Display::new();
         let job = match mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() }) {
             Err(error @ Error::OutputExists(_)) => anyhow::bail!("{error}; --overwrite replaces an earlier job's"),
             other => other?,
         };
-        let finished = display.follow(job)?;
+        let Some(finished) = display.follow(job, detaches)? else { return Ok(()) };
         if is_printed && !print_parts(&finished)? {
             return Ok(());
         }

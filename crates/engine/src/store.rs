@@ -31,7 +31,17 @@ pub struct Store {
 impl Store {
     /// Divides `budget` bytes among tasks on `cores` cores and their output.
     pub fn new(budget: usize, cores: usize, scratch: &Path) -> Arc<Self> {
-        let task_bytes = (budget / 4 * 3 / cores).clamp(SMALLEST_TASK_SHARE, LARGEST_TASK_SHARE);
+        Self::with_task_share(budget, budget / 4 * 3 / cores, cores, scratch)
+    }
+
+    /// For a process that runs one task at a time. Half of the budget keeps what a map has sorted until it is written
+    /// out, and what a reduce has fetched.
+    pub fn for_one_task(budget: usize, scratch: &Path) -> Arc<Self> {
+        Self::with_task_share(budget, budget / 8 * 3, 1, scratch)
+    }
+
+    fn with_task_share(budget: usize, share: usize, cores: usize, scratch: &Path) -> Arc<Self> {
+        let task_bytes = share.clamp(SMALLEST_TASK_SHARE, LARGEST_TASK_SHARE);
         Arc::new(Self {
             task_bytes,
             // An eighth of the budget is left for indexes and small buffers.

@@ -1,9 +1,11 @@
 //! A look inside each text file at submission, which also finds the unreadable ones before any task starts.
 
 use std::io::{self, BufRead, BufReader};
+use std::panic::resume_unwind;
+use std::thread;
 
 use mapmill_job::{Compression, Dialect, Error, IoContext, LineEnds, Result};
-use mapmill_storage::FileSystem;
+use mapmill_storage::{Block, FileSystem};
 
 use crate::InputFile;
 use crate::decode;
@@ -14,9 +16,26 @@ pub(crate) struct TextLayout {
     pub compression: Compression,
     pub line_ends: LineEnds,
     pub tail_checksum: u32,
+    pub blocks: Vec<Block>,
 }
 
-pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialect) -> Result<TextLayout> {
+/// Looks at each file, in order. On HDFS most of the time goes to waiting for answers, so it looks at several at once.
+pub(crate) fn inspect_all(files: &dyn FileSystem, inputs: &[InputFile], dialect: Dialect) -> Result<Vec<TextLayout>> {
+    const THREADS: usize = 8;
+    let inspect_each =
+        |inputs: &[InputFile]| inputs.iter().map(|it| inspect(files, it, dialect)).collect::<Result<Vec<_>>>();
+    if inputs.len() < 2 || inputs.iter().all(|input| input.block_size.is_none()) {
+        return inspect_each(inputs);
+    }
+    thread::scope(|scope| {
+        let shares = inputs.chunks(inputs.len().div_ceil(THREADS));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || inspect_each(share))).collect();
+        let shares = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| resume_unwind(it)));
+        Ok(shares.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    })
+}
+
+fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialect) -> Result<TextLayout> {
     let reading = || format!("read {}", input.name());
     let refuse = |why: String| Err(Error::Input(format!("{} {why}", input.name())));
     let file = files.open(&input.path).cannot(reading)?;
@@ -42,6 +61,7 @@ pub(crate) fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialec
         is_splittable,
         compression,
         tail_checksum,
+        blocks: files.blocks(&input.path).cannot(reading)?,
         line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any },
     })
 }

@@ -9,5 +9,5 @@ mod text;
 
 pub use line_buffer::LineBuffer;
 pub use listing::{InputFile, Listing, list_inputs};
-pub use splits::{SplitRule, split_files};
+pub use splits::{Findings, SplitRule, split_files};
 pub use text::{TextSplitReader, count_lines};

@@ -1,23 +1,26 @@
 //! Turns a job's input paths into the files to read, in input order.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Dialect, Error, FileVersion, IoContext, JobSpec, Result, properties};
-use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, is_temporary_link, local_path};
+use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, is_on_hdfs, is_temporary_link, resolve};
 
 /// One file of a job's input.
 #[derive(Clone, Debug)]
 pub struct InputFile {
     /// Where it is.
     pub path: PathBuf,
-    /// What the user called it, where `path` is a spooled copy of a pipe.
+    /// What the user called it, where `path` is a copy.
     pub spooled_from: Option<String>,
     /// The file as it is at submission.
     pub version: FileVersion,
+    /// The size of its blocks, if it is on HDFS.
+    pub block_size: Option<u64>,
 }
 
 impl InputFile {
@@ -51,7 +54,9 @@ pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Resu
         if input == "-" && spec.dialect() == Dialect::Native {
             lister.spool(&mut io::stdin(), "standard input".into())?;
         } else {
-            lister.add_argument(&local_path(input)?)?;
+            lister
+                .add_argument(&resolve(input, &spec.settings)?)
+                .map_err(|error| point_out_local(error, input, spec))?;
         }
     }
     let mut seen = HashSet::new();
@@ -66,6 +71,17 @@ pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Resu
     let notices = notices.iter().filter(|(_, paths, is_told)| *is_told && !paths.is_empty());
     let notices = notices.map(|(remark, paths, _)| format!("{remark}: {}", some_of(paths))).collect();
     Ok(Listing { files: lister.found, notices })
+}
+
+/// On a cluster's client, a plain path is easily meant for the wrong file system.
+fn point_out_local(error: Error, input: &OsStr, spec: &JobSpec) -> Error {
+    let is_remote = resolve(input, &spec.settings).is_ok_and(|path| is_on_hdfs(&path));
+    match (error, Path::new(input).canonicalize()) {
+        (Error::Input(text), Ok(local)) if is_remote && text.starts_with("input path does not exist") => {
+            Error::Input(format!("{text}; for the one on this machine, write file://{}", local.display()))
+        }
+        (error, _) => error,
+    }
 }
 
 fn some_of(paths: &[PathBuf]) -> String {
@@ -96,7 +112,7 @@ impl Lister<'_> {
             self.files.status(path).at("read", path)?.is_some()
         };
         let matches = match (exists, is_pattern) {
-            (true, _) if is_native => return self.add(path),
+            (true, _) if is_native => return self.add(path, None),
             (true, _) => vec![path.to_owned()],
             (false, true) => glob(self.files, path)?.into_iter().filter(|it| !is_temporary_link(it)).collect(),
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
@@ -112,7 +128,7 @@ impl Lister<'_> {
             return Err(Error::Input(format!("input pattern {} matches 0 files{remark}", path.display())));
         }
         skipped.into_iter().for_each(|path| self.skip(path));
-        wanted.iter().try_for_each(|path| self.add(path))
+        wanted.iter().try_for_each(|path| self.add(path, None))
     }
 
     fn skip(&mut self, path: PathBuf) {
@@ -123,8 +139,8 @@ impl Lister<'_> {
         }
     }
 
-    fn add(&mut self, path: &Path) -> Result<()> {
-        let FileStatus { kind, version } = self.status(path)?;
+    fn add(&mut self, path: &Path, known: Option<FileStatus>) -> Result<()> {
+        let FileStatus { kind, version, block_size, .. } = known.map_or_else(|| self.status(path), Ok)?;
         match kind {
             FileKind::Directory => self.add_directory(path, version.identity),
             // Hadoop's `RawLocalFileSystem.listStatus` leaves them out.
@@ -133,8 +149,8 @@ impl Lister<'_> {
                 Ok(())
             }
             FileKind::DanglingLink => Err(Error::Input(format!("input {} is a link to nothing", path.display()))),
-            FileKind::File if self.has_true_size(path, version.bytes)? => {
-                self.found.push(InputFile { path: path.to_owned(), spooled_from: None, version });
+            FileKind::File if is_on_hdfs(path) || self.has_true_size(path, version.bytes)? => {
+                self.found.push(InputFile { path: path.to_owned(), spooled_from: None, version, block_size });
                 Ok(())
             }
             FileKind::File | FileKind::Stream => {
@@ -160,11 +176,12 @@ impl Lister<'_> {
             return Err(Error::Input(format!("input {} is a link to a directory above it", path.display())));
         }
         self.ancestors.push(identity);
-        for entry in self.files.list(path).at("list", path)?.into_iter().map(|name| path.join(name)) {
-            if is_hidden(&entry) {
-                self.skip(entry);
-            } else if !is_temporary_link(&entry) {
-                self.add(&entry)?;
+        for entry in self.files.list(path).at("list", path)? {
+            let child = path.join(entry.name);
+            if is_hidden(&child) {
+                self.skip(child);
+            } else if !is_temporary_link(&child) {
+                self.add(&child, entry.status)?;
             }
         }
         self.ancestors.pop();
@@ -177,7 +194,8 @@ impl Lister<'_> {
         let path = self.spool.join(format!("input-{}", self.found.len())).with_extension(extension);
         let copied = File::create_new(&path).and_then(|mut copy| io::copy(stream, &mut copy));
         copied.cannot(|| format!("copy {name} to scratch space in {}", self.spool.display()))?;
-        self.found.push(InputFile { version: self.status(&path)?.version, path, spooled_from: Some(name) });
+        let version = self.status(&path)?.version;
+        self.found.push(InputFile { path, spooled_from: Some(name), version, block_size: None });
         Ok(())
     }
 

@@ -1,7 +1,11 @@
 //! Cuts text files into splits.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use mapmill_job::{Dialect, Error, FileSplit, Header, JobSpec, Program, Result, properties};
-use mapmill_storage::FileSystem;
+use mapmill_storage::{Block, FileSystem};
 
 use crate::{InputFile, layout};
 
@@ -18,22 +22,25 @@ pub enum SplitRule {
     ByInputSize,
     /// As few as keep this many cores evenly busy.
     ForCores(u32),
+    /// One for each block, or where there are none, each 128 MiB.
+    Blocks,
     /// About this many, whatever the settings say.
     Count(u64),
 }
 
 impl SplitRule {
-    fn split_size(self, spec: &JobSpec, total: u64) -> u64 {
+    fn split_size(self, spec: &JobSpec, total: u64, block_size: Option<u64>) -> u64 {
         let settings = &spec.settings;
         let pinned = settings.optional(&properties::SPLIT_MAX).map(|size| size.0);
         let size = match self {
             Self::Count(count) => return total.div_ceil(count).max(1),
             Self::Hadoop => {
                 let goal = total / u64::from(settings.get(&properties::MAPS).max(1));
-                goal.min(settings.get(&properties::LOCAL_BLOCK_SIZE).0)
+                goal.min(block_size.unwrap_or_else(|| settings.get(&properties::LOCAL_BLOCK_SIZE).0))
             }
             // Large enough that starting an interpreter for each costs little.
             Self::ByInputSize => pinned.unwrap_or(total.div_ceil(64).clamp(4 << 20, LARGEST_SPLIT)),
+            Self::Blocks => pinned.or(block_size).unwrap_or(LARGEST_SPLIT),
             Self::ForCores(cores) => {
                 let count = total.div_ceil(LARGEST_SPLIT).max(1).next_multiple_of(cores.into());
                 pinned.unwrap_or(total.div_ceil(count).max(1 << 20))
@@ -42,7 +49,15 @@ impl SplitRule {
         size.max(settings.get(&properties::SPLIT_MIN).0).max(1)
     }
 
-    /// The length of the next split, when `remaining` bytes of the file are left.
+    /// The multiples of this are where a file must be cut, so that no map reads from two blocks. Splits whose size the
+    /// job sets are the same on every file system.
+    fn alignment(self, spec: &JobSpec, block_size: Option<u64>) -> Option<u64> {
+        let is_free =
+            !matches!(self, Self::Hadoop | Self::Count(_)) && spec.settings.optional(&properties::SPLIT_MAX).is_none();
+        block_size.filter(|&bytes| is_free && bytes >= spec.settings.get(&properties::SPLIT_MIN).0)
+    }
+
+    /// The length of the next split, when `remaining` bytes are left.
     fn next_length(self, size: u64, remaining: u64) -> u64 {
         const HADOOP_SLOP: f64 = 1.1;
         match self {
@@ -53,18 +68,29 @@ impl SplitRule {
     }
 }
 
-/// The splits of text files, in input order. Even an empty file has one.
+/// What splitting finds out on the way.
+#[derive(Default)]
+pub struct Findings {
+    /// What the user should hear.
+    pub notices: Vec<String>,
+    /// The rack of each host that holds input.
+    pub racks: BTreeMap<String, String>,
+}
+
+/// The splits of text files in input order, each with the hosts that hold most of it. Even an empty file has one.
 pub fn split_files(
     files: &dyn FileSystem,
     inputs: &[InputFile],
     spec: &JobSpec,
     rule: SplitRule,
-    notices: &mut Vec<String>,
-) -> Result<Vec<FileSplit>> {
-    let size = rule.split_size(spec, inputs.iter().map(|input| input.version.bytes).sum());
+    findings: &mut Findings,
+) -> Result<Vec<(FileSplit, Vec<String>)>> {
+    let total = inputs.iter().map(|input| input.version.bytes).sum();
     let (mut splits, mut unsplit_table) = (Vec::new(), None);
-    for input in inputs {
-        let layout = layout::inspect(files, input, spec.dialect())?;
+    for (input, layout) in inputs.iter().zip(layout::inspect_all(files, inputs, spec.dialect())?) {
+        let (size, alignment) =
+            (rule.split_size(spec, total, input.block_size), rule.alignment(spec, input.block_size));
+        findings.racks.extend(layout.blocks.iter().flat_map(|block| block.replicas.iter().cloned()));
         let mut is_whole = !layout.is_splittable || spec.whole_files;
         if !is_whole && may_have_header(input, spec) {
             is_whole = true;
@@ -73,8 +99,9 @@ pub fn split_files(
         let mut start = 0;
         loop {
             let remaining = input.version.bytes - start;
-            let length = if is_whole { remaining } else { rule.next_length(size, remaining) };
-            splits.push(FileSplit {
+            let stretch = alignment.map_or(remaining, |step| remaining.min(step - start % step));
+            let length = if is_whole { remaining } else { rule.next_length(size, stretch) };
+            let split = FileSplit {
                 path: input.path.clone(),
                 spooled_from: input.spooled_from.clone(),
                 start,
@@ -84,7 +111,8 @@ pub fn split_files(
                 compression: layout.compression,
                 line_ends: layout.line_ends,
                 repeat_header: spec.header == Header::Present,
-            });
+            };
+            splits.push((split, best_hosts(&layout.blocks, start..start + length)));
             if splits.len() > MAX_SPLITS || (!is_whole && remaining / size > MAX_SPLITS as u64) {
                 return Err(Error::Invalid(format!("the input makes more than {MAX_SPLITS} splits of {size} bytes")));
             }
@@ -99,9 +127,28 @@ pub fn split_files(
             Program::Commands(_) => "pass --header or --no-header",
             Program::Rust { .. } => "call `Submission::header`",
         };
-        notices.push(format!("{} goes whole to one map, in case it has a header; to split it, {fix}", input.name()));
+        findings
+            .notices
+            .push(format!("{} goes whole to one map, in case it has a header; to split it, {fix}", input.name()));
     }
     Ok(splits)
+}
+
+/// As many hosts as a block has replicas, starting from the one that holds most of a range.
+fn best_hosts(blocks: &[Block], range: Range<u64>) -> Vec<String> {
+    let blocks = &blocks[blocks.partition_point(|block| block.range.end <= range.start)..];
+    let mut bytes_by_host = BTreeMap::<&str, u64>::new();
+    for block in blocks.iter().take_while(|block| block.range.start < range.end) {
+        let shared = block.range.end.min(range.end) - block.range.start.max(range.start);
+        block.replicas.iter().for_each(|(host, _)| *bytes_by_host.entry(host).or_default() += shared);
+    }
+    let mut hosts: Vec<_> = bytes_by_host.into_iter().collect();
+    hosts.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    hosts
+        .into_iter()
+        .take(blocks.first().map_or(0, |block| block.replicas.len()))
+        .map(|(host, _)| host.into())
+        .collect()
 }
 
 /// A mapper that skips its first line would lose a row in every split but the first.

@@ -53,7 +53,7 @@ impl TextSplitReader {
 }
 
 fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read + Send>, Arc<AtomicU64>, u64)> {
-    let file = files.open(&split.path)?;
+    let mut file = files.open(&split.path)?;
     let then = split.version;
     check_unchanged(&*file, then, split.tail_checksum)?;
     let after_line = |offset| after_line_at(&*file, offset..then.bytes, split.line_ends);
@@ -69,6 +69,7 @@ fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read +
     };
     let header_end = if split.repeat_header && split.start > 0 { after_line(0)?.unwrap_or(then.bytes) } else { 0 };
 
+    file.limit_read_ahead(body.end);
     let bytes_total = header_end + body.end - body.start;
     let ranges = Ranges::new(file, then, split.tail_checksum, 0..header_end, body);
     let bytes_read = Arc::clone(&ranges.bytes_read);

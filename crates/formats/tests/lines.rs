@@ -30,7 +30,11 @@ fn splits(path: &Path, dialect: Dialect, header: Header, size: u64) -> Vec<FileS
     }
     let rule = if dialect == Dialect::Hadoop { SplitRule::Hadoop } else { SplitRule::ByInputSize };
     let files = list_inputs(&Local, &spec, path.parent().unwrap()).unwrap().files;
-    split_files(&Local, &files, &spec, rule, &mut Vec::new()).unwrap()
+    split_files(&Local, &files, &spec, rule, &mut Default::default())
+        .unwrap()
+        .into_iter()
+        .map(|(split, _)| split)
+        .collect()
 }
 
 fn read(split: &FileSplit) -> Result<String> {

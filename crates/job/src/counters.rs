@@ -33,11 +33,22 @@ counters! {
     "Job Counters " {
         FailedMaps = "Failed map tasks",
         FailedReduces = "Failed reduce tasks",
+        KilledMaps = "Killed map tasks",
+        KilledReduces = "Killed reduce tasks",
         LaunchedMaps = "Launched map tasks",
         LaunchedReduces = "Launched reduce tasks",
+        OtherLocalMaps = "Other local map tasks",
         DataLocalMaps = "Data-local map tasks",
+        RackLocalMaps = "Rack-local map tasks",
+        UberTasks = "TOTAL_LAUNCHED_UBERTASKS",
+        UberMaps = "NUM_UBER_SUBMAPS",
+        UberReduces = "NUM_UBER_SUBREDUCES",
         MapMillis = "Total time spent by all map tasks (ms)",
         ReduceMillis = "Total time spent by all reduce tasks (ms)",
+        MapCoreMillis = "Total vcore-milliseconds taken by all map tasks",
+        ReduceCoreMillis = "Total vcore-milliseconds taken by all reduce tasks",
+        MapMbMillis = "Total megabyte-milliseconds taken by all map tasks",
+        ReduceMbMillis = "Total megabyte-milliseconds taken by all reduce tasks",
     }
     "Map-Reduce Framework" {
         MapInputRecords = "Map input records",
@@ -60,6 +71,8 @@ counters! {
         BytesWritten = "Bytes Written",
     }
     "mapmill" {
+        Containers = "Containers used by tasks",
+        FetchedBytes = "Bytes fetched from other nodes",
         SpilledBytes = "Bytes written to scratch",
         UnreadBytes = "Bytes that commands left unread",
     }

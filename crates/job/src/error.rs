@@ -32,6 +32,9 @@ pub enum Error {
         /// The system's answer.
         cause: io::Error,
     },
+    /// The cluster cannot be reached, or will not do what was asked.
+    #[error("{0}")]
+    Cluster(String),
     /// Intermediate data no longer matches its checksum.
     #[error("{0} is damaged: its checksum does not match")]
     Damaged(String),

@@ -13,6 +13,19 @@ pub struct JobId {
     pub sequence: u32,
 }
 
+impl JobId {
+    /// What YARN calls the job.
+    pub fn application_name(self) -> String {
+        format!("application_{}_{:04}", self.epoch, self.sequence)
+    }
+
+    /// Reads an id as it is displayed.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (epoch, sequence) = text.strip_prefix("job_")?.split_once('_')?;
+        Some(Self { epoch: epoch.parse().ok()?, sequence: sequence.parse().ok()? })
+    }
+}
+
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "job_{}_{:04}", self.epoch, self.sequence)

@@ -1,5 +1,7 @@
 //! What a master and its workers say to each other. Records never pass this way.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AttemptId, Counters, Failure, Split};
@@ -27,12 +29,14 @@ pub struct Assignment {
 }
 
 /// A map whose output can be fetched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FinishedMap {
     /// The attempt that won.
     pub attempt: AttemptId,
     /// Its split's place in input order.
     pub rank: u32,
+    /// The `host:port` of the shuffle service that has its output, on a cluster.
+    pub server: Option<Arc<str>>,
 }
 
 /// From a worker to the master, about one attempt.
@@ -42,8 +46,13 @@ pub enum ToMaster {
     Progress(Progress),
     /// The attempt has written its output and asks to commit it.
     MayCommit,
-    /// The attempt is complete, with these counters.
-    Succeeded(Counters),
+    /// The attempt is complete.
+    Succeeded {
+        /// Its final counters.
+        counters: Counters,
+        /// See [`FinishedMap::server`].
+        server: Option<Arc<str>>,
+    },
     /// The attempt gave up.
     Failed(Box<Failure>),
 }

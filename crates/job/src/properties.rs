@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::num::NonZeroU32;
 
 use crate::settings::Value;
-use crate::{ByteSize, Error, Property, Result, Settings};
+use crate::{ByteSize, Error, Framework, Priority, Property, Result, Settings};
 
 /// One row of the table.
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub struct Definition {
     pub old_names: &'static [&'static str],
     /// The value when nothing sets it.
     pub default: Option<&'static str>,
+    /// What takes the place of that on a cluster.
+    pub yarn_default: Option<&'static str>,
     /// What it does.
     pub help: &'static str,
     pub(crate) check: fn(&str) -> Result<(), &'static str>,
@@ -31,7 +33,10 @@ pub(crate) fn find(name: &str) -> Option<&'static Definition> {
 }
 
 macro_rules! properties {
-    ($($(#[doc = $help:literal])+ $constant:ident: $type:ty = $name:literal $(| $old:literal)*, $default:expr;)*) => {
+    ($(
+        $(#[doc = $help:literal])+
+        $constant:ident: $type:ty = $name:literal $(| $old:literal)*, $default:expr $(, on YARN $yarn:literal)?;
+    )*) => {
         $(
             $(#[doc = $help])+
             pub const $constant: Property<$type> = Property {
@@ -39,6 +44,7 @@ macro_rules! properties {
                     name: $name,
                     old_names: &[$($old),*],
                     default: $default,
+                    yarn_default: [$(Some($yarn),)? None][0],
                     help: concat!($($help),+),
                     check: |text| <$type as Value>::parse(text).map(drop).ok_or(<$type>::EXPECTED),
                 },
@@ -52,6 +58,10 @@ macro_rules! properties {
 }
 
 properties! {
+    /// Where the job runs (`--on`): `local` or `yarn`.
+    FRAMEWORK: Framework = "mapreduce.framework.name", Some("local");
+    /// The file system of input and output paths that name none.
+    DEFAULT_FILE_SYSTEM: String = "fs.defaultFS" | "fs.default.name", Some("file:///");
     /// The job's name.
     JOB_NAME: String = "mapreduce.job.name" | "mapred.job.name", None;
     /// The number of reducers. With 0, each map writes a part of the output.
@@ -60,14 +70,15 @@ properties! {
     SLOW_START: f64 =
         "mapreduce.job.reduce.slowstart.completedmaps" | "mapred.reduce.slowstart.completed.maps", Some("0.05");
     /// How many times a map is tried before the job fails.
-    MAP_ATTEMPTS: NonZeroU32 = "mapreduce.map.maxattempts" | "mapred.map.max.attempts", Some("1");
+    MAP_ATTEMPTS: NonZeroU32 = "mapreduce.map.maxattempts" | "mapred.map.max.attempts", Some("1"), on YARN "4";
     /// How many times a reduce is tried before the job fails.
-    REDUCE_ATTEMPTS: NonZeroU32 = "mapreduce.reduce.maxattempts" | "mapred.reduce.max.attempts", Some("1");
+    REDUCE_ATTEMPTS: NonZeroU32 = "mapreduce.reduce.maxattempts" | "mapred.reduce.max.attempts", Some("1"), on YARN "4";
     /// An attempt fails after this many milliseconds without reading, writing or reporting. With 0, silence only
     /// prompts a notice.
-    TASK_TIMEOUT: u64 = "mapreduce.task.timeout" | "mapred.task.timeout", Some("0");
+    TASK_TIMEOUT: u64 = "mapreduce.task.timeout" | "mapred.task.timeout", Some("0"), on YARN "600000";
 
-    /// The memory that one map needs, in MB. Only as many run at once as the machine has memory for.
+    /// The memory that one map needs, in MB. Only as many run at once as the machine has memory for. On YARN it is
+    /// the size of a container, 1024 unless set.
     MAP_MEMORY_MB: i64 = "mapreduce.map.memory.mb" | "mapred.job.map.memory.mb", None;
     /// The memory that one reduce needs, in MB.
     REDUCE_MEMORY_MB: i64 = "mapreduce.reduce.memory.mb" | "mapred.job.reduce.memory.mb", None;
@@ -78,7 +89,7 @@ properties! {
     /// The cores that the job may use (`--jobs`). By default, all that the process is allowed.
     CORES: NonZeroU32 = "mapmill.cores", None;
     /// The budget for mapmill's own buffers (`--memory`), at least 4K. By default, a quarter of the memory of the
-    /// machine or its cgroup.
+    /// machine or its cgroup. On YARN it is for each container, and by default three eighths of that.
     MEMORY: ByteSize = "mapmill.memory", None;
     /// Where temporary files go (`--scratch`); of a comma-separated list, the first. By default, the first of
     /// `$TMPDIR`, `/tmp` and `/var/tmp` that is on a real disk.
@@ -86,8 +97,72 @@ properties! {
     /// Runs tasks in worker processes instead of threads, so that a crash in Rust code costs one attempt.
     WORKER_PROCESSES: bool = "mapmill.worker.processes", Some("false");
 
+    /// YARN: the queue.
+    QUEUE: String = "mapreduce.job.queuename" | "mapred.job.queue.name", Some("default");
+    /// YARN: the priority in that queue: a number, `VERY_HIGH`, `HIGH`, `NORMAL`, `LOW` or `VERY_LOW`.
+    PRIORITY: Priority = "mapreduce.job.priority" | "mapred.job.priority", None;
+    /// YARN: the application's tags, separated by commas.
+    TAGS: String = "mapreduce.job.tags", None;
+    /// YARN: the label of the nodes that the job runs on.
+    NODE_LABEL: String = "mapreduce.job.node-label-expression", None;
+    /// YARN: the users and groups who may see the application and its logs.
+    VIEWERS: String = "mapreduce.job.acl-view-job", Some(" ");
+    /// YARN: the users and groups who may kill it.
+    MODIFIERS: String = "mapreduce.job.acl-modify-job", Some(" ");
+    /// YARN: the size of the master's container, in MB.
+    MASTER_MEMORY_MB: u64 = "yarn.app.mapreduce.am.resource.mb", Some("1024");
+    /// YARN: the cores of the master's container.
+    MASTER_CORES: NonZeroU32 = "yarn.app.mapreduce.am.resource.cpu-vcores", Some("1");
+    /// YARN: the ports that the master may listen on, such as `50000-50050,50100`. By default, any.
+    MASTER_PORTS: String = "yarn.app.mapreduce.am.job.client.port-range", None;
+    /// YARN: the share of the job's containers that reduces may hold while maps are waiting for one.
+    RAMP_UP_LIMIT: f64 = "yarn.app.mapreduce.am.job.reduce.rampup.limit", Some("0.5");
+    /// YARN: the directory on HDFS under which each user's jobs are staged.
+    STAGING: String = "yarn.app.mapreduce.am.staging-dir", Some("/tmp/hadoop-yarn/staging");
+    /// YARN: how many replicas the program and shipped files get.
+    SUBMIT_REPLICATION: NonZeroU32 =
+        "mapreduce.client.submit.file.replication" | "mapred.submit.replication", Some("10");
+    /// YARN: a build of this program that the nodes can run, to ship instead of the running one.
+    PROGRAM: String = "mapmill.program", None;
+    /// YARN: runs a small job inside its master.
+    UBER: bool = "mapreduce.job.ubertask.enable", Some("true");
+    /// YARN: the most maps that a small job has.
+    UBER_MAX_MAPS: u32 = "mapreduce.job.ubertask.maxmaps", Some("9");
+    /// YARN: the most reduces that a small job has.
+    UBER_MAX_REDUCES: u32 = "mapreduce.job.ubertask.maxreduces", Some("1");
+    /// YARN: the most input that a small job has, in bytes. By default, `dfs.blocksize`.
+    UBER_MAX_BYTES: ByteSize = "mapreduce.job.ubertask.maxbytes", None;
+    /// The block size of files that are written to HDFS.
+    BLOCK_SIZE: ByteSize = "dfs.blocksize" | "dfs.block.size", Some("134217728");
+    /// YARN: compresses map output, always with LZ4.
+    COMPRESS_MAP_OUTPUT: bool = "mapreduce.map.output.compress" | "mapred.compress.map.output", Some("false");
+    /// YARN: from how many nodes a reduce copies at once.
+    PARALLEL_COPIES: NonZeroU32 =
+        "mapreduce.reduce.shuffle.parallelcopies" | "mapred.reduce.parallel.copies", Some("5");
+    /// YARN: for how many milliseconds a reduce goes on trying a node that does not give it map output.
+    FETCH_PATIENCE: u64 = "mapreduce.reduce.shuffle.fetch.retry.timeout-ms", Some("30000");
+    /// YARN: for how many milliseconds a running job waits for a ResourceManager that has gone away.
+    RESOURCE_MANAGER_PATIENCE: i64 = "yarn.resourcemanager.connect.max-wait.ms", Some("900000");
+
+    /// A URL to get when the job ends. `$jobId` and `$jobStatus` in it are filled in.
+    NOTIFICATION_URL: String =
+        "mapreduce.job.end-notification.url" | "mapreduce.job.endnotification.url" | "job.end.notification.url", None;
+    /// How many milliseconds each try at that URL may take.
+    NOTIFICATION_TIMEOUT: NonZeroU32 = "mapreduce.job.end-notification.timeout", Some("5000");
+    /// How many times it is tried again after a failure.
+    NOTIFICATION_RETRIES: u32 = "mapreduce.job.end-notification.retry.attempts" | "job.end.retry.attempts", Some("0");
+    /// The most tries in all, whatever the job asks for.
+    NOTIFICATION_MAX_TRIES: u32 = "mapreduce.job.end-notification.max.attempts", Some("5");
+    /// The milliseconds between tries.
+    NOTIFICATION_INTERVAL: u64 =
+        "mapreduce.job.end-notification.retry.interval" | "job.end.retry.interval", Some("1000");
+    /// The most milliseconds between tries, whatever the job asks for.
+    NOTIFICATION_MAX_INTERVAL: u64 = "mapreduce.job.end-notification.max.retry.interval", Some("5000");
+    /// An HTTP proxy for that URL, as `host:port`.
+    NOTIFICATION_PROXY: String = "mapreduce.job.end-notification.proxy", None;
+
     /// `streaming`: the number of maps to aim for. Splits are still no larger than a block.
-    MAPS: u32 = "mapreduce.job.maps" | "mapred.map.tasks", Some("1");
+    MAPS: u32 = "mapreduce.job.maps" | "mapred.map.tasks", Some("1"), on YARN "2";
     /// `streaming`: the block size of local files, in bytes.
     LOCAL_BLOCK_SIZE: ByteSize = "fs.local.block.size", Some("33554432");
     /// The least size of a split, in bytes.
@@ -127,8 +202,6 @@ properties! {
 /// Hadoop properties that change a job's result and that mapmill lacks, each with the values that change nothing.
 /// Ignoring one would give a wrong answer in silence.
 pub static UNSUPPORTED: &[(&[&str], &[&str])] = &[
-    (&["mapreduce.framework.name"], &["local"]),
-    (&["fs.defaultFS", "fs.default.name"], &["file:///", "file:/", "local"]),
     (&["mapreduce.output.fileoutputformat.compress", "mapred.output.compress"], &["false"]),
     (&["mapreduce.job.output.key.comparator.class", "mapred.output.key.comparator.class"], &[]),
     (&["mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"], &[]),

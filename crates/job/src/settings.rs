@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::properties::{self, Definition};
-use crate::{Error, Result};
+use crate::{Error, Result, Site, variables};
 
 /// A setting that mapmill reads, with the type of its value.
 pub struct Property<T> {
@@ -60,6 +60,41 @@ numeric_values! {
     f64 = "a number",
     std::num::NonZeroU32 = "a whole number, 1 or more",
     ByteSize = "a size such as 512M or 2G",
+    Priority = "a whole number, VERY_HIGH, HIGH, NORMAL, LOW, VERY_LOW or DEFAULT",
+}
+
+/// Where a job runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framework {
+    /// On this machine.
+    Local,
+    /// On a YARN cluster.
+    Yarn,
+}
+
+impl Value for Framework {
+    const EXPECTED: &str = "local or yarn";
+    fn parse(text: &str) -> Option<Self> {
+        match text.trim() {
+            "local" => Some(Self::Local),
+            "yarn" => Some(Self::Yarn),
+            _ => None,
+        }
+    }
+}
+
+/// A job's priority in its queue. A higher one goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Priority(pub i32);
+
+impl FromStr for Priority {
+    type Err = std::num::ParseIntError;
+
+    /// The names are numbered as in Hadoop's `TypeConverter.toYarnApplicationPriority`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let named = ["DEFAULT", "VERY_LOW", "LOW", "NORMAL", "HIGH", "VERY_HIGH"].iter().position(|&name| name == text);
+        named.map_or_else(|| text.parse(), |number| Ok(number as i32)).map(Self)
+    }
 }
 
 /// A number of bytes, written with an optional binary suffix: `64K`, `512M`, `1.5G`.
@@ -89,14 +124,58 @@ impl Settings {
     /// Sets a property by its current or old name, and refuses a value of the wrong type.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let definition = properties::find(name);
-        if let Some(Err(expected)) = definition.map(|definition| (definition.check)(value)) {
-            return Err(Error::Invalid(format!("{name} must be {expected}, not `{value}`")));
+        // A value with a variable in it is checked once that is expanded.
+        if !value.contains("${") {
+            check(name, value)?;
         }
         if definition.is_none() && name.starts_with("mapmill.") {
             return Err(Error::Invalid(format!("mapmill has no property named {name}")));
         }
         self.0.insert(definition.map_or(name, |definition| definition.name).to_owned(), value.to_owned());
         Ok(())
+    }
+
+    /// Puts the site's values under these, and its final ones over them. Then it expands variables, and gives a job
+    /// for a cluster the defaults that hold there. Returns what the user should hear about that.
+    pub fn resolve(&mut self, site: &Site) -> Result<Vec<String>> {
+        let mut notices = Vec::new();
+        for (name, entry) in site.entries() {
+            match (self.0.get(name), &entry.value) {
+                (Some(given), value) if entry.is_final && Some(given) != value.as_ref() => {
+                    notices.push(format!("{name} is final in {}, so the job cannot set it", entry.file.display()));
+                    self.0.remove(name);
+                }
+                (Some(_), _) => continue,
+                (None, _) => {}
+            }
+            self.0.extend(entry.value.clone().map(|value| (name.to_owned(), value)));
+        }
+        let expand = |(name, value): (&String, &String)| {
+            let value = variables::expand(value, self)?;
+            check(name, &value).map(|()| (name.clone(), value))
+        };
+        self.0 = self.0.iter().map(expand).collect::<Result<_>>()?;
+        for definition in properties::ALL {
+            if let Some(default) = definition.yarn_default.filter(|_| self.is_for_yarn()) {
+                self.0.entry(definition.name.into()).or_insert_with(|| default.into());
+            }
+        }
+        Ok(notices)
+    }
+
+    /// Whether the job runs on a YARN cluster.
+    pub fn is_for_yarn(&self) -> bool {
+        self.optional(&properties::FRAMEWORK) == Some(Framework::Yarn)
+    }
+
+    /// Every property that is set, under its current name.
+    pub fn given(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// The items of a property that is a comma-separated list.
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.text(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
     /// Returns a property to its default.
@@ -125,8 +204,13 @@ impl Settings {
     pub fn all_spellings(&self) -> impl Iterator<Item = (&str, &str)> {
         let known = properties::ALL.iter().filter_map(|definition| Some((definition, self.text(definition.name)?)));
         let known = known.flat_map(|(definition, value)| definition.names().map(move |name| (name, value)));
-        known.chain(self.0.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+        known.chain(self.given())
     }
+}
+
+fn check(name: &str, value: &str) -> Result<()> {
+    let checked = properties::find(name).map_or(Ok(()), |definition| (definition.check)(value));
+    checked.map_err(|expected| Error::Invalid(format!("{name} must be {expected}, not `{value}`")))
 }
 
 #[cfg(test)]
@@ -157,7 +241,8 @@ mod tests {
     #[test]
     fn every_default_has_its_propertys_type() {
         for definition in properties::ALL {
-            assert!(definition.default.is_none_or(|text| (definition.check)(text).is_ok()), "{}", definition.name);
+            let mut defaults = definition.default.into_iter().chain(definition.yarn_default);
+            assert!(defaults.all(|text| (definition.check)(text).is_ok()), "{}", definition.name);
         }
     }
 }

@@ -54,15 +54,22 @@ impl JobSpec {
         self.settings.get(&properties::REDUCES)
     }
 
+    /// What the master needs on a cluster.
+    pub fn master_resources(&self) -> Resources {
+        let cores = self.settings.get(&properties::MASTER_CORES).get();
+        Resources { memory_mb: self.settings.get(&properties::MASTER_MEMORY_MB), cores }
+    }
+
     /// What one task of this kind needs.
     pub fn resources(&self, kind: TaskKind) -> Resources {
         let (memory, cores) = match kind {
             TaskKind::Map => (properties::MAP_MEMORY_MB, properties::MAP_CORES),
             TaskKind::Reduce => (properties::REDUCE_MEMORY_MB, properties::REDUCE_CORES),
         };
+        let default_mb = if self.settings.is_for_yarn() { 1024 } else { 0 };
         Resources {
             // Hadoop writes "not set" as -1.
-            memory_mb: self.settings.optional(&memory).map_or(0, |mb| mb.max(0) as u64),
+            memory_mb: self.settings.optional(&memory).filter(|&mb| mb > 0).map_or(default_mb, |mb| mb as u64),
             cores: self.settings.get(&cores).get(),
         }
     }
@@ -134,7 +141,7 @@ pub enum Output {
 /// A file or directory that tasks can open by a short name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShippedFile {
-    /// Where it is at submission.
+    /// Where it is at submission: a local path, or a URI on HDFS.
     #[serde(with = "crate::split::raw_path")]
     pub source: PathBuf,
     /// What tasks call it, if not by its own name.
@@ -148,6 +155,12 @@ pub struct Resources {
     pub memory_mb: u64,
     /// Cores.
     pub cores: u32,
+}
+
+impl std::fmt::Display for Resources {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} MB and {} core{}", self.memory_mb, self.cores, if self.cores == 1 { "" } else { "s" })
+    }
 }
 
 impl Resources {

@@ -44,10 +44,10 @@ impl fmt::Display for Split {
 /// A range of bytes of one file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSplit {
-    /// The file to open.
+    /// The file to open: a local path, or a URI on HDFS.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
-    /// What the user called it, where `path` is a spooled copy of a pipe.
+    /// What the user called it, where `path` is a copy.
     pub spooled_from: Option<String>,
     /// The offset of the first byte.
     pub start: u64,
@@ -83,7 +83,7 @@ impl fmt::Display for FileSplit {
 pub struct FileVersion {
     /// Its size.
     pub bytes: u64,
-    /// Its device and inode.
+    /// Its device and inode, or on HDFS a hash of its path.
     pub identity: (u64, u64),
     /// Its modification time, in seconds and nanoseconds.
     pub modified: (i64, i64),

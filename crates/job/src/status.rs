@@ -60,6 +60,8 @@ pub enum JobEvent {
         /// Whether the task will be tried again.
         retried: bool,
     },
+    /// An attempt was stopped through no fault of its own, for this reason. Its task will run again.
+    AttemptKilled(AttemptId, String),
     /// Something that the user should know, and that does not stop the job.
     Notice(String),
 }

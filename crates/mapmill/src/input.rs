@@ -67,7 +67,8 @@ impl Planner<'_, '_> {
         JobInfo::new(self.inner.job())
     }
 
-    /// The path and size of each file that the submission's input stands for, in input order.
+    /// The path and size of each file that the submission's input stands for, in input order. A path
+    /// may be a URI on HDFS, so read it with [`JobInfo::open`].
     pub fn files(&mut self) -> Result<Vec<(PathBuf, u64)>> {
         Ok(self.inner.files()?.iter().map(|file| (file.path.clone(), file.version.bytes)).collect())
     }

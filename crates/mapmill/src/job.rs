@@ -1,11 +1,13 @@
 //! A job's definition, and what its code can know about one run of it.
 
-use std::path::PathBuf;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use mapmill_job::Program;
+use mapmill_job::{IoContext, Program};
 use mapmill_runtime::{JobContext, TaskProgram};
+use mapmill_storage::FileReader;
 use serde::de::DeserializeOwned;
 
 use crate::{JobError, JobId, JobResult, Pipeline, Result, Submission};
@@ -46,7 +48,7 @@ impl Job {
 
 /// Call this first in `main`, with every job that the binary submits.
 ///
-/// In a process that was started as a worker, it runs tasks and never returns. In any other, it has SIGINT, SIGTERM,
+/// In a process that was started as a job's master or worker, it plays that part and never returns. In any other, it has SIGINT, SIGTERM,
 /// SIGHUP and SIGQUIT kill running jobs and remove their files before they end the process; a signal that is ignored
 /// or has a handler already is left alone. Jobs that run in threads work without it, as in tests.
 pub fn init(jobs: &[Job]) -> Result<()> {
@@ -54,7 +56,7 @@ pub fn init(jobs: &[Job]) -> Result<()> {
     for (index, job) in jobs.iter().enumerate() {
         anyhow::ensure!(jobs[..index].iter().all(|other| other.name != job.name), "two jobs are named {}", job.name);
     }
-    mapmill_runtime::serve_if_worker(&move |context: &Arc<JobContext>| {
+    mapmill_runtime::serve_if_asked(&move |context: &Arc<JobContext>| {
         let name = JobInfo::name_in(context);
         let missing = || JobError::Invalid(format!("the job {name} was not given to `mapmill::init`"));
         jobs.iter().find(|job| job.name == name).ok_or_else(missing)?.program(context)
@@ -100,6 +102,11 @@ impl JobInfo {
     /// Where to open a file that the submission shipped, given its file name.
     pub fn shipped_file(&self, name: &str) -> Result<PathBuf> {
         self.0.shipped_file(name).with_context(|| format!("no file named {name} was shipped with the job"))
+    }
+
+    /// Opens a file that [`Planner::files`](crate::Planner::files) gave, or any other local path or HDFS URI.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<impl Read + Seek + Send + 'static> {
+        Ok(FileReader::open(self.0.files(), path.as_ref()).at("read", path.as_ref())?)
     }
 
     fn name_in(context: &JobContext) -> &str {

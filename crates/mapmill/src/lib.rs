@@ -51,7 +51,7 @@ pub use mapmill_job::{
     AttemptId, Counter, Counters, Error as JobError, Failure, JobEvent, JobId, JobState, JobStatus, TaskId, TaskKind,
     TaskTally,
 };
-pub use mapmill_runtime::{FinishedJob, RunningJob};
+pub use mapmill_runtime::{ClusterJob, FinishedJob, RunningJob};
 pub use mapper::Mapper;
 pub use output::{OutputFormat, RecordWriter};
 pub use pipeline::Pipeline;

@@ -64,7 +64,12 @@ impl Submission {
         self.set(properties::SPLIT_MAX.name(), bytes)
     }
 
-    /// Sets how many times each task is tried. The default is 1.
+    /// Runs the job on the YARN cluster that `HADOOP_CONF_DIR` describes. That is the default if its files say so.
+    pub fn on_yarn(self) -> Self {
+        self.set(properties::FRAMEWORK.name(), "yarn")
+    }
+
+    /// Sets how many times each task is tried. The default is 1, or 4 on YARN.
     pub fn attempts(self, count: u32) -> Self {
         self.set(properties::MAP_ATTEMPTS.name(), count).set(properties::REDUCE_ATTEMPTS.name(), count)
     }

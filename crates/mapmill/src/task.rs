@@ -61,9 +61,9 @@ impl Task {
         Ok(OutputFile { file: self.inner.output.create(name)?, buffer: Vec::new(), task: self.clone() })
     }
 
-    /// The directory that [`Self::create_file`] writes in, for libraries that want a path.
+    /// A local directory whose files are committed as those of [`Self::create_file`] are, for libraries that want a path.
     pub fn output_directory(&self) -> &Path {
-        self.inner.output.directory()
+        self.inner.output.local_directory()
     }
 
     #[inline(always)]

@@ -4,7 +4,6 @@ use std::fmt;
 
 use mapmill_formats::TextSplitReader;
 use mapmill_job::{Counter, FileSplit};
-use mapmill_storage::Local;
 use serde::{Deserialize, Serialize};
 
 use crate::{InputFormat, InputSplit, Planner, RecordReader, Result, Task};
@@ -37,7 +36,7 @@ impl InputFormat for ByteLines {
 
     fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<TextSplit>>> {
         let splits = planner.inner.text_splits(planner.rule)?.into_iter();
-        Ok(splits.map(|split| InputSplit { bytes: split.length, hosts: Vec::new(), split: TextSplit(split) }).collect())
+        Ok(splits.map(|(split, hosts)| InputSplit { bytes: split.length, hosts, split: TextSplit(split) }).collect())
     }
 
     fn open(&self, split: TextSplit, task: &Task) -> Result<ByteLineReader> {
@@ -116,7 +115,7 @@ struct Chunks<T> {
 impl<T: Default + AsRef<[u8]>> Chunks<T> {
     fn open(split: &FileSplit, task: &Task) -> Result<Self> {
         task.input_file.get_or_init(|| split.spooled_from.as_ref().map_or_else(|| split.path.clone(), Into::into));
-        let reader = TextSplitReader::open(&Local, split)?;
+        let reader = TextSplitReader::open(task.inner.job.files(), split)?;
         Ok(Self { reader, task: task.clone(), chunk: T::default(), position: 0, read_before: 0 })
     }
 

@@ -1,12 +1,14 @@
 //! Every decision about a job, as a pure state machine. It has no I/O, clock or threads.
 //!
 //! A driver feeds a [`Master`] with [`Master::handle`], giving the time with each [`Event`]. After each it carries out
-//! what [`Master::next_command`] yields, starts workers for [`Master::demand`], and sends [`Event::Tick`] no later
+//! what [`Master::next_command`] yields, starts workers for [`Master::demands`], and sends [`Event::Tick`] no later
 //! than [`Master::deadline`]. The job is over when [`Master::is_finished`].
 
+mod crew;
 mod master;
 mod protocol;
 mod stage;
+mod waiting;
 
 pub use master::Master;
-pub use protocol::{Command, Demand, Event, JobPlan, StagePlan, Worker, WorkerId};
+pub use protocol::{Command, Demand, Event, JobPlan, Sharing, StagePlan, Worker, WorkerId};

@@ -5,19 +5,25 @@
 //!     └────────────┴────────────┴──> Aborting ──┘
 //! ```
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mapmill_job::{
     Assignment, AttemptId, Counter, Counters, Failure, FinishedMap, JobEvent, JobState, JobStatus, MAX_USER_COUNTERS,
-    Progress, TaskKind, ToMaster, ToWorker, properties,
+    TaskKind, ToMaster, ToWorker, properties,
 };
 
+use crate::crew::{Busy, Crew};
 use crate::stage::Stage;
-use crate::{Command, Demand, Event, JobPlan, Worker, WorkerId};
+use crate::{Command, Demand, Event, JobPlan, Sharing, Worker, WorkerId};
 
 /// How long an attempt with no time-out is silent before the user hears of it.
 const SILENCE_NOTICE: Duration = Duration::from_secs(600);
+/// How long a container may take to fetch its files and start, however short the time-out.
+const START_UP: Duration = Duration::from_secs(600);
+/// How long maps wait for room that only reduces hold. A cluster with other room grants it well within this.
+const STARVATION: Duration = Duration::from_secs(5);
 
 enum Life {
     SettingUp,
@@ -28,16 +34,6 @@ enum Life {
     Finished(JobState),
 }
 
-/// A worker and its attempt. A worker with nothing to do is released at once, so there is no other kind.
-struct Busy {
-    worker: Worker,
-    attempt: AttemptId,
-    started: Duration,
-    /// When silence will be acted on.
-    deadline: Option<Duration>,
-    progress: Progress,
-}
-
 /// Decides what runs where, and how a job ends. Times count from any fixed moment.
 pub struct Master {
     life: Life,
@@ -45,11 +41,13 @@ pub struct Master {
     reduces: Stage,
     slow_start: f64,
     timeout: Option<Duration>,
-    busy: BTreeMap<WorkerId, Busy>,
-    /// Ordered views of `busy`, which keep the cost of an event from growing with the number of workers.
-    deadlines: BTreeSet<(Duration, WorkerId)>,
-    reducing: BTreeSet<WorkerId>,
+    sharing: Option<Sharing>,
+    crew: Crew,
+    /// When a reduce must give its room to a map.
+    preemption_due: Option<Duration>,
     finished_maps: Vec<FinishedMap>,
+    /// The attempts whose files make the job's output.
+    winners: Vec<AttemptId>,
     /// The master's own, and those of attempts that succeeded.
     counters: Counters,
     commands: VecDeque<Command>,
@@ -60,15 +58,16 @@ impl Master {
     pub fn new(plan: JobPlan) -> Self {
         Self {
             life: Life::SettingUp,
-            maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits),
-            reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new()),
+            maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits, plan.racks),
+            reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new(), BTreeMap::new()),
             slow_start: plan.slow_start,
             timeout: plan.timeout,
-            busy: BTreeMap::new(),
-            deadlines: BTreeSet::new(),
-            reducing: BTreeSet::new(),
+            sharing: plan.sharing,
+            crew: Crew::default(),
+            preemption_due: None,
             finished_maps: Vec::new(),
-            counters: Counters::default(),
+            winners: Vec::new(),
+            counters: plan.counters,
             commands: [Command::SetUpJob].into(),
         }
     }
@@ -77,11 +76,11 @@ impl Master {
     pub fn handle(&mut self, now: Duration, event: Event) {
         match (event, &self.life) {
             (Event::JobSetUp(Ok(())), Life::SettingUp) => self.life = Life::Running,
-            (Event::WorkerReady(id, worker), _) if !self.busy.contains_key(&id) => self.employ(now, id, worker),
+            (Event::WorkerReady(id, worker), _) => self.hire(now, id, worker),
+            (Event::WorkerStarted(id), _) => self.heard_from(now, id),
             (Event::WorkerLost(id, reason), _) => drop(self.fail_attempt(now, id, Failure::new(reason))),
-            (Event::Report(id, attempt, report), _) if self.busy.get(&id).is_some_and(|it| it.attempt == attempt) => {
-                self.take_report(now, id, report);
-            }
+            (Event::WorkerWithdrawn(id, reason), _) => self.kill_attempt(now, id, reason),
+            (Event::Report(id, attempt, report), _) => self.take_report(now, id, attempt, report),
             (Event::JobCommitted(Ok(())), Life::Committing) => self.life = Life::Finished(JobState::Succeeded),
             (Event::JobSetUp(Err(failure)), Life::SettingUp)
             | (Event::JobCommitted(Err(failure)), Life::Committing)
@@ -90,13 +89,14 @@ impl Master {
             (Event::JobAborted, Life::Aborting(state)) => self.life = Life::Finished(state.clone()),
             _ => {}
         }
-        while let Some(&(_, id)) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
+        while let Some((_, id)) = self.crew.first_deadline().filter(|(deadline, _)| *deadline <= now) {
             self.act_on_silence(now, id);
         }
+        self.feed_starving_maps(now);
         let is_complete = [&self.maps, &self.reduces].iter().all(|stage| stage.finished() == stage.total());
         if is_complete && matches!(self.life, Life::Running) {
             self.life = Life::Committing;
-            self.commands.push_back(Command::CommitJob);
+            self.commands.push_back(Command::CommitJob(std::mem::take(&mut self.winners)));
         }
     }
 
@@ -105,19 +105,19 @@ impl Master {
         self.commands.pop_front()
     }
 
-    /// The workers that the master wants. Reduces wait for slow start, and for every map to have started: a reduce
-    /// that took the last room from a map would wait for that map for ever.
-    pub fn demand(&self) -> Option<Demand> {
-        let slow_start = (self.slow_start.clamp(0.0, 1.0) * f64::from(self.maps.total())).ceil() as u32;
-        let stage =
-            if self.maps.waiting() > 0 || self.maps.finished() < slow_start { &self.maps } else { &self.reduces };
-        let demand = Demand { kind: stage.kind, workers: stage.waiting(), resources: stage.plan.resources };
-        (matches!(self.life, Life::Running) && demand.workers > 0).then_some(demand)
+    /// The workers that the master wants: first for maps, then for reduces.
+    pub fn demands(&self) -> impl DoubleEndedIterator<Item = Demand> + use<> {
+        self.demands_with(0)
+    }
+
+    /// Each host and each rack that holds input, with the number of waiting maps that would like to run there.
+    pub fn preferred_places(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.maps.waiting.by_place()
     }
 
     /// When the master next wants [`Event::Tick`].
     pub fn deadline(&self) -> Option<Duration> {
-        self.deadlines.first().map(|&(deadline, _)| deadline)
+        self.crew.first_deadline().map(|(deadline, _)| deadline).into_iter().chain(self.preemption_due).min()
     }
 
     /// Whether the job has ended and been cleaned up.
@@ -127,13 +127,14 @@ impl Master {
 
     /// The job as it stands.
     pub fn status(&self) -> JobStatus {
+        let busy = || self.crew.all().map(|(_, busy)| busy);
         let tally = |stage: &Stage| {
-            let running = self.busy.values().filter(|busy| busy.attempt.task.kind == stage.kind);
+            let running = busy().filter(|busy| busy.attempt.task.kind == stage.kind);
             stage.tally(running.map(|busy| (busy.attempt.task.index, busy.progress.fraction)))
         };
         let mut counters = self.counters.clone();
-        self.busy.values().for_each(|busy| counters.merge(&busy.progress.counters));
-        let speaking = self.busy.values().filter(|busy| !busy.progress.status.is_empty());
+        busy().for_each(|busy| counters.merge(&busy.progress.counters));
+        let speaking = busy().filter(|busy| !busy.progress.status.is_empty());
         JobStatus {
             state: if let Life::Finished(state) = &self.life { state.clone() } else { JobState::Running },
             maps: tally(&self.maps),
@@ -143,65 +144,119 @@ impl Master {
         }
     }
 
-    fn stage(&mut self, kind: TaskKind) -> &mut Stage {
-        match kind {
-            TaskKind::Map => &mut self.maps,
-            TaskKind::Reduce => &mut self.reduces,
+    /// `idle` workers are in hand, besides the crew.
+    fn demands_with(&self, idle: usize) -> impl DoubleEndedIterator<Item = Demand> + use<> {
+        let demands = [self.maps.demand(usize::MAX), self.reduces.demand(self.room_for_reduces(idle))];
+        matches!(self.life, Life::Running).then_some(demands).into_iter().flatten().flatten()
+    }
+
+    /// Reduces wait for slow start. While maps wait too, reduces get a share of the workers that grows with the share
+    /// of finished maps, and never the last: a reduce that took that would wait for ever.
+    fn room_for_reduces(&self, idle: usize) -> usize {
+        let (finished, total) = (f64::from(self.maps.finished()), f64::from(self.maps.total()));
+        let (mapping, reducing) = (self.crew.count(TaskKind::Map), self.crew.count(TaskKind::Reduce));
+        match self.sharing {
+            _ if finished < (self.slow_start.clamp(0.0, 1.0) * total).ceil() => 0,
+            _ if self.maps.waiting.len() == 0 => usize::MAX,
+            Some(Sharing { ramp_up_limit }) if mapping > 0 => {
+                let share = (finished / total).min(ramp_up_limit);
+                ((share * (mapping + reducing + idle) as f64) as usize).saturating_sub(reducing)
+            }
+            _ => 0,
         }
     }
 
-    /// Gives a free worker its next attempt, or releases it.
-    fn employ(&mut self, now: Duration, id: WorkerId, worker: Worker) {
-        // A worker with more than the task needs would hold back room that other tasks could use.
-        let Some(demand) = self.demand().filter(|demand| demand.resources == worker.resources) else {
-            return self.commands.push_back(Command::Release(id));
-        };
-        let stage = self.stage(demand.kind);
-        let attempt = stage.start(&worker.host).expect("demand comes from waiting tasks");
-        let split = stage.split(attempt.task.index).cloned();
-        let ([launched, ..], last_chance) = (stage.counters(), stage.is_last_chance(attempt));
-        self.counters.add(launched, 1);
-        if split.as_ref().is_some_and(|split| split.hosts.contains(&worker.host)) {
-            self.counters.add(Counter::DataLocalMaps, 1);
+    /// Maps can come to wait after reduces have filled the room, if one is lost and others take its place.
+    fn feed_starving_maps(&mut self, now: Duration) {
+        let is_starving = self.sharing.is_some() && self.maps.waiting.len() > 0 && self.crew.count(TaskKind::Map) == 0;
+        let has_victim = is_starving && self.crew.count(TaskKind::Reduce) > 0;
+        self.preemption_due = has_victim.then(|| self.preemption_due.unwrap_or(now + STARVATION));
+        if self.preemption_due.is_some_and(|due| due <= now) {
+            let (youngest, _) = self.crew.reducers().max_by_key(|(_, busy)| busy.started).expect("one is reducing");
+            self.commands.push_back(Command::Release(youngest));
+            self.kill_attempt(now, youngest, "a map needs its room".into());
+            self.preemption_due = (self.crew.count(TaskKind::Reduce) > 0).then_some(now + STARVATION);
         }
+    }
+
+    fn stage(&mut self, kind: TaskKind) -> (&mut Stage, &mut Counters) {
+        (if kind == TaskKind::Map { &mut self.maps } else { &mut self.reduces }, &mut self.counters)
+    }
+
+    fn hire(&mut self, now: Duration, id: WorkerId, worker: Worker) {
+        if self.crew.get(id).is_none() && self.employ(now, id, worker) && self.sharing.is_some() {
+            self.counters.add(Counter::Containers, 1);
+            self.crew.set_deadline(id, Some(now + self.timeout.unwrap_or(SILENCE_NOTICE).max(START_UP)));
+        }
+    }
+
+    /// Gives a free worker its next attempt, or releases it and says `false`.
+    fn employ(&mut self, now: Duration, id: WorkerId, worker: Worker) -> bool {
+        // A worker with more than the task needs would hold back room that other tasks could use.
+        let Some(demand) = self.demands_with(1).rfind(|demand| demand.resources == worker.resources) else {
+            self.commands.push_back(Command::Release(id));
+            return false;
+        };
+        let can_be_killed = self.sharing.is_some();
+        let (stage, counters) = self.stage(demand.kind);
+        let attempt = stage.start(&worker, counters).expect("demand comes from waiting tasks");
+        let split = stage.split(attempt.task.index).cloned();
+        let last_chance = stage.is_last_chance(attempt.task.index) && !can_be_killed;
         self.record(JobEvent::AttemptStarted(attempt, worker.host.clone()));
         self.commands.push_back(Command::Send(id, ToWorker::Run(Assignment { attempt, split, last_chance })));
         if demand.kind == TaskKind::Reduce {
-            self.reducing.insert(id);
             self.commands.push_back(Command::Send(id, ToWorker::MapsFinished(self.finished_maps.clone())));
         }
-        self.busy.insert(id, Busy { worker, attempt, started: now, deadline: None, progress: Progress::default() });
+        self.crew.add(id, worker, attempt, now);
         self.heard_from(now, id);
+        true
     }
 
-    fn take_report(&mut self, now: Duration, id: WorkerId, report: ToMaster) {
-        self.heard_from(now, id);
+    fn take_report(&mut self, now: Duration, id: WorkerId, attempt: AttemptId, report: ToMaster) {
+        let Some(busy) = self.crew.get(id).filter(|busy| busy.attempt == attempt) else { return };
         let freed = match report {
-            ToMaster::Progress(progress) => return self.busy.get_mut(&id).expect("checked").progress = progress,
+            ToMaster::Progress(progress) => {
+                busy.progress = progress;
+                None
+            }
             // A task has one live attempt at a time, and only a live attempt's reports get this far.
-            ToMaster::MayCommit => return self.commands.push_back(Command::Send(id, ToWorker::Commit)),
-            ToMaster::Succeeded(counters) => self.finish_attempt(now, id, &counters),
+            ToMaster::MayCommit => {
+                busy.has_output = true;
+                self.commands.push_back(Command::Send(id, ToWorker::Commit));
+                None
+            }
+            ToMaster::Succeeded { counters, server } => self.finish_attempt(now, id, &counters, server),
             ToMaster::Failed(failure) => self.fail_attempt(now, id, failure),
         };
-        self.employ(now, id, freed.expect("checked"));
+        match freed {
+            Some(worker) => drop(self.employ(now, id, worker)),
+            None => self.heard_from(now, id),
+        }
     }
 
-    fn finish_attempt(&mut self, now: Duration, id: WorkerId, counters: &Counters) -> Option<Worker> {
-        let Busy { worker, attempt, .. } = self.end_attempt(now, id)?;
+    fn finish_attempt(
+        &mut self,
+        now: Duration,
+        id: WorkerId,
+        counters: &Counters,
+        server: Option<Arc<str>>,
+    ) -> Option<Worker> {
+        let Busy { worker, attempt, has_output, .. } = self.end_attempt(now, id)?;
         let had_overflowed = self.counters.overflowed();
         self.counters.merge(counters);
         if self.counters.overflowed() && !had_overflowed {
             self.record(JobEvent::Notice(format!("counters after the first {MAX_USER_COUNTERS} are dropped")));
         }
         self.record(JobEvent::AttemptSucceeded(attempt));
-        let stage = self.stage(attempt.task.kind);
+        self.winners.extend(has_output.then_some(attempt));
+        let (stage, _) = self.stage(attempt.task.kind);
         stage.finish(attempt.task.index);
         match stage.split(attempt.task.index) {
             Some(split) => {
-                let finished = FinishedMap { attempt, rank: split.rank };
+                let finished = FinishedMap { attempt, rank: split.rank, server };
+                let tell = |(reducer, _)| Command::Send(reducer, ToWorker::MapsFinished(vec![finished.clone()]));
+                self.commands.extend(self.crew.reducers().map(tell));
                 self.finished_maps.push(finished);
-                let tell = |&reducer| Command::Send(reducer, ToWorker::MapsFinished(vec![finished]));
-                self.commands.extend(self.reducing.iter().map(tell));
             }
             None => self.commands.push_back(Command::FreePartition(attempt.task.index)),
         }
@@ -210,61 +265,53 @@ impl Master {
 
     fn fail_attempt(&mut self, now: Duration, id: WorkerId, mut failure: Box<Failure>) -> Option<Worker> {
         let Busy { worker, attempt, .. } = self.end_attempt(now, id)?;
-        let stage = self.stage(attempt.task.kind);
+        let (stage, counters) = self.stage(attempt.task.kind);
         failure.attempt = Some(attempt);
         failure.host = Some(worker.host.clone());
         failure.input = stage.split(attempt.task.index).map(ToString::to_string);
-        let ([_, failed, _], retried) = (stage.counters(), !stage.is_last_chance(attempt));
-        self.counters.add(failed, 1);
+        let retried = stage.fail(attempt.task.index, counters);
         self.record(JobEvent::AttemptFailed { failure: failure.clone(), retried });
-        if retried {
-            self.stage(attempt.task.kind).retry(attempt.task.index);
-        } else {
+        if !retried {
             self.abort(JobState::Failed(failure));
         }
         Some(worker)
     }
 
+    fn kill_attempt(&mut self, now: Duration, id: WorkerId, reason: String) {
+        let Some(Busy { attempt, .. }) = self.end_attempt(now, id) else { return };
+        let (stage, counters) = self.stage(attempt.task.kind);
+        stage.kill(attempt.task.index, counters);
+        self.record(JobEvent::AttemptKilled(attempt, reason));
+    }
+
     fn end_attempt(&mut self, now: Duration, id: WorkerId) -> Option<Busy> {
-        self.set_deadline(id, None);
-        self.reducing.remove(&id);
-        let busy = self.busy.remove(&id)?;
-        let [.., millis] = self.stage(busy.attempt.task.kind).counters();
-        self.counters.add(millis, now.saturating_sub(busy.started).as_millis() as u64);
+        let busy = self.crew.remove(id)?;
+        let (stage, counters) = self.stage(busy.attempt.task.kind);
+        stage.charge(now.saturating_sub(busy.started), counters);
         Some(busy)
     }
 
     fn heard_from(&mut self, now: Duration, id: WorkerId) {
-        self.set_deadline(id, now.checked_add(self.timeout.unwrap_or(SILENCE_NOTICE)));
-    }
-
-    fn set_deadline(&mut self, id: WorkerId, deadline: Option<Duration>) {
-        let Some(busy) = self.busy.get_mut(&id) else { return };
-        if let Some(old) = std::mem::replace(&mut busy.deadline, deadline) {
-            self.deadlines.remove(&(old, id));
-        }
-        self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
+        self.crew.set_deadline(id, now.checked_add(self.timeout.unwrap_or(SILENCE_NOTICE)));
     }
 
     fn act_on_silence(&mut self, now: Duration, id: WorkerId) {
-        let (task, setting) = (self.busy[&id].attempt.task, properties::TASK_TIMEOUT.name());
+        let Busy { attempt, progress, .. } = self.crew.get(id).expect("only the busy have deadlines");
+        let (task, command, setting) = (attempt.task, progress.command.clone(), properties::TASK_TIMEOUT.name());
         let silence = self.timeout.unwrap_or(SILENCE_NOTICE).as_secs_f64();
         let what = format!("has not read, written or reported anything for {silence} s");
         if self.timeout.is_some() {
             // Its thread may be stuck in user code, so the worker cannot be used again.
             self.commands.push_back(Command::Release(id));
-            let command = self.busy[&id].progress.command.clone();
             self.fail_attempt(now, id, Failure::of_command(format!("it timed out: it {what} ({setting})"), command));
         } else {
-            self.set_deadline(id, None);
+            self.crew.set_deadline(id, None);
             self.record(JobEvent::Notice(format!("{task} {what}; set {setting} to stop such tasks")));
         }
     }
 
     fn abort(&mut self, state: JobState) {
-        self.commands.extend(std::mem::take(&mut self.busy).into_keys().map(Command::Release));
-        self.deadlines.clear();
-        self.reducing.clear();
+        self.commands.extend(std::mem::take(&mut self.crew).all().map(|(id, _)| Command::Release(id)));
         self.life = Life::Aborting(state);
         self.commands.push_back(Command::AbortJob);
     }

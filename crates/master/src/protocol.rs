@@ -1,8 +1,11 @@
 //! What passes between the master and its driver.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mapmill_job::{AttemptId, Failure, JobEvent, JobSpec, Resources, Split, TaskKind, ToMaster, ToWorker, properties};
+use mapmill_job::{
+    AttemptId, Counters, Failure, JobEvent, JobSpec, Resources, Split, TaskKind, ToMaster, ToWorker, properties,
+};
 
 /// What the master needs to know about a job.
 #[derive(Clone, Debug)]
@@ -19,6 +22,19 @@ pub struct JobPlan {
     pub slow_start: f64,
     /// How long an attempt may be silent before it fails. Without a limit, silence prompts a notice.
     pub timeout: Option<Duration>,
+    /// The rack of each host that holds input.
+    pub racks: BTreeMap<String, String>,
+    /// Set if workers are containers of a cluster that others use too.
+    pub sharing: Option<Sharing>,
+    /// What the job's counters start from.
+    pub counters: Counters,
+}
+
+/// The rules for a cluster, where workers are slow to start and can be taken away.
+#[derive(Clone, Copy, Debug)]
+pub struct Sharing {
+    /// The share of the workers that reduces may hold while maps wait.
+    pub ramp_up_limit: f64,
 }
 
 /// The rules for one kind of task.
@@ -45,6 +61,9 @@ impl JobPlan {
             reduce: stage(TaskKind::Reduce, &properties::REDUCE_ATTEMPTS),
             slow_start: settings.get(&properties::SLOW_START),
             timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT))).filter(|it| !it.is_zero()),
+            racks: BTreeMap::new(),
+            sharing: None,
+            counters: Counters::default(),
         }
     }
 }
@@ -58,6 +77,8 @@ pub struct WorkerId(pub u64);
 pub struct Worker {
     /// Where it is.
     pub host: String,
+    /// The rack of that host, on a cluster.
+    pub rack: Option<String>,
     /// What it has.
     pub resources: Resources,
 }
@@ -78,10 +99,14 @@ pub struct Demand {
 pub enum Event {
     /// The answer to [`Command::SetUpJob`].
     JobSetUp(Result<(), Box<Failure>>),
-    /// A worker is ready for attempts.
+    /// A worker can be given attempts.
     WorkerReady(WorkerId, Worker),
-    /// A worker is gone, for this reason.
+    /// A container is running, so its attempt's time-out begins.
+    WorkerStarted(WorkerId),
+    /// A worker is gone, for this reason, and its attempt has failed.
     WorkerLost(WorkerId, String),
+    /// A worker was taken away, for this reason, which does not count against its task.
+    WorkerWithdrawn(WorkerId, String),
     /// A worker speaks of an attempt.
     Report(WorkerId, AttemptId, ToMaster),
     /// The answer to [`Command::CommitJob`].
@@ -107,8 +132,8 @@ pub enum Command {
     Release(WorkerId),
     /// No attempt will read this partition's map output again.
     FreePartition(u32),
-    /// Publish the output.
-    CommitJob,
+    /// Publish the files of these attempts.
+    CommitJob(Vec<AttemptId>),
     /// Remove the output.
     AbortJob,
     /// Add to the job's event stream.

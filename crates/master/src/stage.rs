@@ -1,92 +1,116 @@
 //! All maps, or all reduces: which wait, which run and which are done.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use mapmill_job::{AttemptId, Counter, Split, TaskId, TaskKind, TaskTally};
+use mapmill_job::{AttemptId, Counter, Counters, Split, TaskId, TaskKind, TaskTally};
 
-use crate::StagePlan;
+use crate::waiting::Waiting;
+use crate::{Demand, StagePlan, Worker};
 
 pub(crate) struct Stage {
     pub kind: TaskKind,
     pub plan: StagePlan,
+    pub waiting: Waiting,
     /// Empty for reduces.
     splits: Vec<Split>,
-    /// How many attempts of each task have started.
-    attempts: Vec<u32>,
-    waiting: BTreeSet<u32>,
-    /// These go first: if the job is going to fail, it should do so early.
-    retries: BTreeSet<u32>,
-    waiting_by_host: BTreeMap<String, BTreeSet<u32>>,
+    tries: Vec<Tries>,
     finished: u32,
     finished_weight: u64,
     total_weight: u64,
 }
 
+/// A task's attempts. One that was killed has started, but has not failed.
+#[derive(Clone, Copy, Default)]
+struct Tries {
+    started: u32,
+    failed: u32,
+}
+
 impl Stage {
-    pub fn new(kind: TaskKind, plan: StagePlan, tasks: u32, splits: Vec<Split>) -> Self {
-        let mut waiting_by_host = BTreeMap::<String, BTreeSet<u32>>::new();
-        for (index, split) in (0..).zip(&splits) {
-            for host in &split.hosts {
-                waiting_by_host.entry(host.clone()).or_default().insert(index);
-            }
-        }
-        let mut stage = Self {
-            kind,
-            plan,
-            splits,
-            attempts: vec![0; tasks as usize],
-            waiting: (0..tasks).collect(),
-            retries: BTreeSet::new(),
-            waiting_by_host,
-            finished: 0,
-            finished_weight: 0,
-            total_weight: 0,
-        };
+    pub fn new(
+        kind: TaskKind,
+        plan: StagePlan,
+        tasks: u32,
+        splits: Vec<Split>,
+        racks: BTreeMap<String, String>,
+    ) -> Self {
+        let waiting = Waiting::new((0..tasks).map(|index| hosts_of(&splits, index)), racks);
+        let tries = vec![Tries::default(); tasks as usize];
+        let mut stage = Self { kind, plan, waiting, splits, tries, finished: 0, finished_weight: 0, total_weight: 0 };
         stage.total_weight = (0..tasks).map(|index| stage.weight(index)).sum();
         stage
     }
 
     pub fn total(&self) -> u32 {
-        self.attempts.len() as u32
+        self.tries.len() as u32
     }
 
     pub fn finished(&self) -> u32 {
         self.finished
     }
 
-    pub fn waiting(&self) -> usize {
-        self.waiting.len() + self.retries.len()
-    }
-
     pub fn split(&self, index: u32) -> Option<&Split> {
         self.splits.get(index as usize)
     }
 
-    /// Starts the attempt that suits a worker on `host` best.
-    pub fn start(&mut self, host: &str) -> Option<AttemptId> {
-        let local = self.waiting_by_host.get(host).and_then(BTreeSet::first);
-        let index = *self.retries.first().or(local).or(self.waiting.first())?;
-        self.retries.remove(&index);
-        self.waiting.remove(&index);
-        for host in self.splits.get(index as usize).into_iter().flat_map(|split| &split.hosts) {
-            self.waiting_by_host.get_mut(host).map(|tasks| tasks.remove(&index));
+    /// A demand for up to `most` workers, if any task waits.
+    pub fn demand(&self, most: usize) -> Option<Demand> {
+        let workers = self.waiting.len().min(most);
+        (workers > 0).then_some(Demand { kind: self.kind, workers, resources: self.plan.resources })
+    }
+
+    /// Starts the attempt that suits a worker best.
+    pub fn start(&mut self, worker: &Worker, counters: &mut Counters) -> Option<AttemptId> {
+        let index = self.waiting.best_for(worker)?;
+        let hosts = hosts_of(&self.splits, index);
+        self.waiting.remove(index, hosts);
+        counters.add(self.pick(Counter::LaunchedMaps, Counter::LaunchedReduces), 1);
+        match &worker.rack {
+            _ if hosts.contains(&worker.host) => counters.add(Counter::DataLocalMaps, 1),
+            Some(rack) if self.waiting.shares_rack(hosts, rack) => counters.add(Counter::RackLocalMaps, 1),
+            Some(_) if self.kind == TaskKind::Map => counters.add(Counter::OtherLocalMaps, 1),
+            _ => {}
         }
-        let started = &mut self.attempts[index as usize];
-        *started += 1;
-        Some(AttemptId { task: TaskId { kind: self.kind, index }, number: *started - 1 })
+        let tries = &mut self.tries[index as usize];
+        tries.started += 1;
+        Some(AttemptId { task: TaskId { kind: self.kind, index }, number: tries.started - 1 })
     }
 
-    pub fn is_last_chance(&self, attempt: AttemptId) -> bool {
-        attempt.number + 1 >= self.plan.max_attempts
+    /// Whether one more failure of a task fails the job.
+    pub fn is_last_chance(&self, index: u32) -> bool {
+        self.tries[index as usize].failed + 1 >= self.plan.max_attempts
     }
 
-    pub fn retry(&mut self, index: u32) {
-        self.retries.insert(index);
+    /// Notes a failure, and says whether the task will be tried again.
+    pub fn fail(&mut self, index: u32, counters: &mut Counters) -> bool {
+        counters.add(self.pick(Counter::FailedMaps, Counter::FailedReduces), 1);
+        let is_retried = !self.is_last_chance(index);
+        self.tries[index as usize].failed += 1;
+        if is_retried {
+            self.waiting.retry(index);
+        }
+        is_retried
+    }
+
+    pub fn kill(&mut self, index: u32, counters: &mut Counters) {
+        counters.add(self.pick(Counter::KilledMaps, Counter::KilledReduces), 1);
+        self.waiting.retry(index);
     }
 
     pub fn finish(&mut self, index: u32) {
         self.finished += 1;
         self.finished_weight += self.weight(index);
+    }
+
+    /// Counts the time that an attempt took, and what it held for that long.
+    pub fn charge(&self, time: Duration, counters: &mut Counters) {
+        let (millis, held) = (time.as_millis() as u64, self.plan.resources);
+        counters.add(self.pick(Counter::MapMillis, Counter::ReduceMillis), millis);
+        if held.memory_mb > 0 {
+            counters.add(self.pick(Counter::MapCoreMillis, Counter::ReduceCoreMillis), millis * u64::from(held.cores));
+            counters.add(self.pick(Counter::MapMbMillis, Counter::ReduceMbMillis), millis * held.memory_mb);
+        }
     }
 
     /// `running` gives the index and the progress of each running task.
@@ -96,16 +120,16 @@ impl Stage {
         TaskTally { total: self.total(), finished: self.finished, progress }
     }
 
-    /// The counters of launches, failures and time for this kind of task.
-    pub fn counters(&self) -> [Counter; 3] {
-        match self.kind {
-            TaskKind::Map => [Counter::LaunchedMaps, Counter::FailedMaps, Counter::MapMillis],
-            TaskKind::Reduce => [Counter::LaunchedReduces, Counter::FailedReduces, Counter::ReduceMillis],
-        }
+    fn pick(&self, for_maps: Counter, for_reduces: Counter) -> Counter {
+        if self.kind == TaskKind::Map { for_maps } else { for_reduces }
     }
 
     /// Maps weigh as much as their input, so that their progress is the share of it that has been read.
     fn weight(&self, index: u32) -> u64 {
         self.split(index).map_or(1, |split| split.bytes.max(1))
     }
+}
+
+fn hosts_of(splits: &[Split], index: u32) -> &[String] {
+    splits.get(index as usize).map_or(&[], |split| &split.hosts)
 }

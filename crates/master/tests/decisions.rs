@@ -7,7 +7,7 @@ use mapmill_job::{
     AttemptId, Counter, Counters, Failure, JobEvent, JobState, Progress, Resources, Split, SplitSource, TaskId,
     TaskKind, ToMaster, ToWorker,
 };
-use mapmill_master::{Command, Event, JobPlan, Master, StagePlan, Worker, WorkerId};
+use mapmill_master::{Command, Event, JobPlan, Master, Sharing, StagePlan, Worker, WorkerId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -28,6 +28,9 @@ fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
         reduce: stage,
         slow_start: 0.5,
         timeout: None,
+        racks: [("a", "/1"), ("b", "/1"), ("c", "/2")].map(|(host, rack)| (host.into(), rack.into())).into(),
+        sharing: None,
+        counters: Counters::default(),
     }
 }
 
@@ -56,7 +59,7 @@ impl Driver {
         while let Some(command) = self.master.next_command() {
             match &command {
                 Command::SetUpJob => self.master.handle(self.now, Event::JobSetUp(Ok(()))),
-                Command::CommitJob => self.master.handle(self.now, Event::JobCommitted(Ok(()))),
+                Command::CommitJob(_) => self.master.handle(self.now, Event::JobCommitted(Ok(()))),
                 Command::AbortJob => self.master.handle(self.now, Event::JobAborted),
                 Command::Send(id, ToWorker::Run(assignment)) => drop(self.running.insert(*id, assignment.attempt)),
                 Command::Release(id) => drop(self.running.remove(id)),
@@ -68,7 +71,8 @@ impl Driver {
 
     /// Gives what the worker is told to run.
     fn offer(&mut self, id: u64, host: &str, resources: Resources) -> Option<AttemptId> {
-        self.handle(Event::WorkerReady(WorkerId(id), Worker { host: host.into(), resources }));
+        let rack = Some(if host < "c" { "/1" } else { "/2" }.into());
+        self.handle(Event::WorkerReady(WorkerId(id), Worker { host: host.into(), rack, resources }));
         self.running.get(&WorkerId(id)).copied()
     }
 
@@ -90,15 +94,69 @@ fn one_record() -> Counters {
 }
 
 fn succeeded() -> ToMaster {
-    ToMaster::Succeeded(one_record())
+    ToMaster::Succeeded { counters: one_record(), server: None }
+}
+
+fn on_a_cluster(plan: JobPlan) -> JobPlan {
+    JobPlan { sharing: Some(Sharing { ramp_up_limit: 0.5 }), ..plan }
 }
 
 #[test]
-fn a_map_goes_to_the_host_that_has_its_data() {
-    let mut driver = Driver::new(plan(&["a", "b", "c"], 0));
-    assert_eq!(driver.offer(1, "b", SMALL), Some(attempt(TaskKind::Map, 1, 0)));
-    assert_eq!(driver.offer(2, "b", SMALL), Some(attempt(TaskKind::Map, 0, 0)));
-    assert_eq!(driver.master.status().counters.get(Counter::DataLocalMaps), 1);
+fn a_map_goes_to_the_host_that_has_its_data_then_to_its_rack_then_anywhere() {
+    let mut driver = Driver::new(plan(&["c", "a", "b"], 0));
+    assert_eq!(driver.offer(1, "b", SMALL), Some(attempt(TaskKind::Map, 2, 0)));
+    let places: Vec<_> = driver.master.preferred_places().collect();
+    assert_eq!(places, [("a", 1), ("b", 0), ("c", 1), ("/1", 1), ("/2", 1)]);
+    assert_eq!(driver.offer(2, "b", SMALL), Some(attempt(TaskKind::Map, 1, 0)));
+    assert_eq!(driver.offer(3, "b", SMALL), Some(attempt(TaskKind::Map, 0, 0)));
+    let counters = driver.master.status().counters;
+    assert_eq!(
+        [Counter::DataLocalMaps, Counter::RackLocalMaps, Counter::OtherLocalMaps].map(|it| counters.get(it)),
+        [1; 3]
+    );
+}
+
+#[test]
+fn on_a_cluster_reduces_ramp_up_to_half_of_the_workers_while_maps_wait() {
+    let mut driver = Driver::new(on_a_cluster(JobPlan { slow_start: 0.05, ..plan(&["a"; 40], 4) }));
+    (1..=4).for_each(|id| _ = driver.offer(id, "a", SMALL));
+    let mut reducing = Vec::new();
+    while driver.master.demands().any(|demand| demand.kind == TaskKind::Map) {
+        let (&id, _) = driver.running.iter().find(|(_, attempt)| attempt.task.kind == TaskKind::Map).unwrap();
+        driver.report(id.0, succeeded());
+        reducing.push(driver.running.values().filter(|attempt| attempt.task.kind == TaskKind::Reduce).count());
+    }
+    assert_eq!(reducing, [[0; 9].as_slice(), &[1; 10], &[2; 19]].concat());
+}
+
+#[test]
+fn a_reduce_gives_way_to_a_starving_map_and_neither_kill_counts_as_a_failure() {
+    let mut plan = on_a_cluster(plan(&["a"; 2], 1));
+    (plan.map.max_attempts, plan.reduce.max_attempts) = (1, 1);
+    let mut driver = Driver::new(plan);
+    (1..=2).for_each(|id| _ = driver.offer(id, "a", SMALL));
+    assert_eq!(driver.report(1, succeeded()), Some(attempt(TaskKind::Reduce, 0, 0)));
+    driver.running.remove(&WorkerId(2));
+    driver.handle(Event::WorkerWithdrawn(WorkerId(2), "preempted".into()));
+
+    driver.now = driver.master.deadline().unwrap();
+    driver.handle(Event::Tick);
+    assert_eq!((driver.now, driver.running.len()), (Duration::from_secs(5), 0));
+    assert_eq!(driver.master.demands().map(|demand| demand.kind).collect::<Vec<_>>(), [TaskKind::Map]);
+    assert_eq!(driver.offer(3, "a", SMALL), Some(attempt(TaskKind::Map, 1, 1)));
+    assert_eq!(driver.report(3, succeeded()), Some(attempt(TaskKind::Reduce, 0, 1)));
+    driver.report(3, succeeded());
+    assert_eq!(driver.master.status().state, JobState::Succeeded);
+}
+
+#[test]
+fn only_the_attempt_that_succeeded_is_published() {
+    let mut driver = Driver::new(plan(&["a"], 0));
+    driver.offer(1, "a", SMALL);
+    for report in [ToMaster::MayCommit, ToMaster::Failed(Failure::new("late")), ToMaster::MayCommit, succeeded()] {
+        driver.report(1, report);
+    }
+    assert!(matches!(driver.log.last(), Some(Command::CommitJob(it)) if *it == [attempt(TaskKind::Map, 0, 1)]));
 }
 
 #[test]
@@ -106,7 +164,7 @@ fn reduces_wait_for_slow_start_and_then_hear_of_each_map() {
     let mut driver = Driver::new(plan(&["a"; 4], 1));
     (1..=4).for_each(|id| assert_eq!(driver.offer(id, "a", SMALL).unwrap().task.kind, TaskKind::Map));
     assert_eq!(driver.report(1, succeeded()), None);
-    assert_eq!(driver.master.demand(), None);
+    assert_eq!(driver.master.demands().next(), None);
     assert_eq!(driver.report(3, succeeded()), Some(attempt(TaskKind::Reduce, 0, 0)));
     driver.report(2, succeeded());
     let told = driver.log.iter().filter_map(|command| match command {
@@ -125,7 +183,7 @@ fn waiting_maps_come_before_reduces_and_each_kind_gets_its_own_size() {
     driver.offer(1, "a", SMALL);
     assert_eq!(driver.report(1, succeeded()), Some(attempt(TaskKind::Map, 1, 0)));
     assert_eq!(driver.report(1, succeeded()), None);
-    assert_eq!(driver.master.demand().map(|demand| demand.resources), Some(large));
+    assert_eq!(driver.master.demands().next().map(|demand| demand.resources), Some(large));
     assert_eq!(driver.offer(2, "a", large), Some(attempt(TaskKind::Reduce, 0, 0)));
 }
 
@@ -187,14 +245,16 @@ proptest! {
         maps in 0..12usize,
         reduces in 0..4u32,
         slots in 1..4usize,
+        is_on_a_cluster: bool,
         faults in prop::collection::vec((0..4u8, any::<prop::sample::Index>()), 0..60),
     ) {
-        let mut plan = plan(&vec!["a"; maps], reduces);
+        let plan = plan(&vec!["a"; maps], reduces);
+        let mut plan = if is_on_a_cluster { on_a_cluster(plan) } else { plan };
         (plan.map.max_attempts, plan.reduce.max_attempts) = (100, 100);
         let (mut driver, mut next_id, mut ended) = (Driver::new(plan), 0, Vec::new());
         let mut faults = faults.into_iter();
         while !driver.master.is_finished() {
-            while driver.running.len() < slots && driver.master.demand().is_some() {
+            while driver.running.len() < slots && driver.master.demands().next().is_some() {
                 next_id += 1;
                 prop_assert!(driver.offer(next_id, "a", SMALL).is_some());
             }

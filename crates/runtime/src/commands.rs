@@ -10,7 +10,7 @@ use mapmill_formats::{SplitRule, TextSplitReader, count_lines};
 use mapmill_job::{
     Commands, Counter, Dialect, FileSplit, LineEnds, Output, Phase, Result, Split, SplitSource, properties,
 };
-use mapmill_storage::{Local, Scratch, local_path};
+use mapmill_storage::{FileSystem, Local, is_on_hdfs, resolve};
 use mapmill_streaming::{CommandLine, Environment, Feed, KeySplitter, Launcher, OutputMode, write_lines};
 
 use crate::{JobContext, MapSide, Planner, Task, TaskProgram};
@@ -34,8 +34,8 @@ impl CommandProgram {
         let (dialect, settings) = (commands.dialect, &job.spec.settings);
         let environment = job_environment(commands, job);
         let parse = |text: &Option<String>, is_used: bool| {
-            let text = text.as_ref().filter(|_| is_used);
-            text.map(|text| CommandLine::parse(text, dialect, &job.shipment.directory, &environment)).transpose()
+            let text = text.as_ref().filter(|_| is_used && job.here.runs_tasks);
+            text.map(|text| CommandLine::parse(text, dialect, &job.here.shipment.directory, &environment)).transpose()
         };
         let has_reducers = job.spec.reducers() > 0;
         let [map_separator, reduce_separator] =
@@ -69,18 +69,18 @@ impl CommandProgram {
     /// Runs `work` in the attempt's working directory and environment.
     fn with_launcher(&self, task: &Task, work: impl FnOnce(&Launcher<'_>) -> Result<()>) -> Result<()> {
         let job = &task.job;
-        let private = job.shipment.is_private.then(|| job.scratch.join(task.attempt.name(job.id)));
-        private.as_deref().map_or(Ok(()), |directory| job.shipment.link_into(directory))?;
+        let private = job.here.shipment.is_private.then(|| job.here.scratch.join(task.attempt.name(job.id)));
+        private.as_deref().map_or(Ok(()), |directory| job.here.shipment.link_into(directory))?;
         let result = work(&Launcher {
             group: &task.group,
-            directory: private.as_ref().unwrap_or(&job.shipment.directory),
+            directory: private.as_ref().unwrap_or(&job.here.shipment.directory),
             environment: self.task_environment(task),
             settings: &job.spec.settings,
             reporter: &task.reporter,
             log: &*task.log,
-            neighbours: job.cores as usize,
+            neighbours: job.here.cores as usize,
         });
-        private.inspect(|directory| Scratch::discard(directory));
+        private.inspect(|directory| _ = Local.remove(directory));
         result
     }
 
@@ -95,7 +95,9 @@ impl CommandProgram {
         set(&["mapreduce.task.attempt.id", "mapred.task.id"], text(&attempt.name(job.id)));
         set(&["mapreduce.task.ismap", "mapred.task.is.map"], text(&task.split.is_some()));
         set(&["mapreduce.task.partition", "mapred.task.partition"], text(&attempt.task.index));
-        set(&["mapreduce.task.output.dir", "mapred.work.output.dir"], location(task.output.directory()));
+        let side_files =
+            if self.dialect == Dialect::Hadoop { task.output.directory() } else { task.output.local_directory() };
+        set(&["mapreduce.task.output.dir", "mapred.work.output.dir"], location(side_files));
         if let Some(split) = task.split.as_ref().map(file_split) {
             let file = split.spooled_from.as_ref().map_or_else(|| location(&split.path), Into::into);
             set(&["mapreduce.map.input.file", "map.input.file"], file);
@@ -135,10 +137,10 @@ impl CommandProgram {
 impl TaskProgram for CommandProgram {
     fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<Split>> {
         let rule = if self.dialect == Dialect::Hadoop { SplitRule::Hadoop } else { SplitRule::ByInputSize };
-        let describe = |(rank, split): (u32, FileSplit)| Split {
+        let describe = |(rank, (split, hosts)): (u32, (FileSplit, _))| Split {
             rank,
             bytes: split.length,
-            hosts: Vec::new(),
+            hosts,
             source: SplitSource::File(split),
         };
         let mut splits: Vec<_> = (0..).zip(planner.text_splits(rule)?).map(describe).collect();
@@ -152,7 +154,7 @@ impl TaskProgram for CommandProgram {
     fn map(&self, task: &Arc<Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> Result<()> {
         self.with_launcher(task, |launcher| {
             let run_mapper = |mode, output: Feed<'_>| {
-                let mut reader = TextSplitReader::open(&Local, file_split(split))?;
+                let mut reader = TextSplitReader::open(task.job.files(), file_split(split))?;
                 match &self.mapper {
                     Some(mapper) => launcher.run(mapper, mode, |feed| read_split(task, &mut reader, feed), output),
                     None => read_split(task, &mut reader, output),
@@ -200,8 +202,8 @@ impl TaskProgram for CommandProgram {
 
 /// The job's settings, and what Hadoop's `StreamJob` and `JobSubmitter` add to them.
 fn job_environment(commands: &Commands, job: &JobContext) -> Environment {
-    let mut environment = Environment::for_job(commands, &job.spec.settings);
-    let locate = |path: &OsString| Some(location(&local_path(path).ok()?, commands.dialect));
+    let mut environment = Environment::for_job(commands, &job.spec.settings, &job.variables);
+    let locate = |path: &OsString| Some(location(&resolve(path, &job.spec.settings).ok()?, commands.dialect));
     let inputs = job.spec.inputs.iter().filter_map(locate).collect::<Vec<_>>().join(",".as_ref());
     environment.set_property(&["mapreduce.job.id", "mapred.job.id"], job.id.to_string());
     environment.set_property(&["mapreduce.input.fileinputformat.inputdir", "mapred.input.dir"], inputs);
@@ -209,7 +211,8 @@ fn job_environment(commands: &Commands, job: &JobContext) -> Environment {
         let names = ["mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir"];
         environment.set_property(&names, locate(path).unwrap_or_default());
     }
-    if let Some(user) = std::env::var_os("USER") {
+    if let Some(user) = job.spec.settings.text(mapmill_rpc::USER_PROPERTY).map(Into::into).or(std::env::var_os("USER"))
+    {
         environment.set_property(&["mapreduce.job.user.name", "user.name"], user);
     }
     environment
@@ -217,6 +220,9 @@ fn job_environment(commands: &Commands, job: &JobContext) -> Environment {
 
 /// An absolute path, which for Hadoop is a URI.
 fn location(path: &Path, dialect: Dialect) -> OsString {
+    if is_on_hdfs(path) {
+        return path.into();
+    }
     let mut location = OsString::from(if dialect == Dialect::Hadoop { "file:" } else { "" });
     location
         .push(std::path::absolute(path).map_or_else(|_| path.to_owned(), |it| it.components().collect::<PathBuf>()));

@@ -1,6 +1,6 @@
 //! The submitter's hold on a job.
 
-use std::fs;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -8,30 +8,85 @@ use std::time::Duration;
 
 use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobState, JobStatus, Result};
 use mapmill_master::Event;
+use mapmill_storage::{FileReader, FileSystem, Files};
 use parking_lot::{Condvar, Mutex};
 
-use crate::shutdown;
-use crate::submit::Staging;
+use crate::JobContext;
+use crate::shutdown::{self, Registration};
 
-/// What the driver's thread tells the submitter's.
+/// Temporary directories that hold a result until it has been read.
+type Kept = Box<dyn Send + Sync>;
+
+/// What the thread that drives or follows a job tells others.
 #[derive(Default)]
 pub(crate) struct Shared {
     status: Mutex<JobStatus>,
     has_ended: Condvar,
     events: Mutex<Vec<JobEvent>>,
-    /// Where a result that was not published waits to be read.
-    pub kept: Mutex<Option<Staging>>,
+    kept: Mutex<Option<Kept>>,
+    /// While there is one, the job does not outlive this process.
+    registration: Mutex<Option<Registration>>,
 }
 
 impl Shared {
+    /// For a job that this process is about to start.
+    pub fn begin(id: JobId, notices: Vec<String>, to_master: &Sender<Event>) -> Arc<Self> {
+        let events = Mutex::new(notices.into_iter().map(JobEvent::Notice).collect());
+        Arc::new(Self {
+            events,
+            registration: Some(Registration::new(id, to_master.clone())).into(),
+            ..Self::default()
+        })
+    }
+
+    pub fn status(&self) -> JobStatus {
+        self.status.lock().clone()
+    }
+
     pub fn publish(&self, status: JobStatus) {
         *self.status.lock() = status;
         self.has_ended.notify_all();
     }
 
+    pub fn end(&self, status: JobStatus) {
+        // In this order, so that whoever sees the job end may exit at once.
+        self.registration.lock().take();
+        self.publish(status);
+    }
+
+    pub fn wait_for(&self, timeout: Duration) -> bool {
+        let mut status = self.status.lock();
+        self.has_ended.wait_while_for(&mut status, |status| status.state == JobState::Running, timeout);
+        status.state != JobState::Running
+    }
+
     pub fn record(&self, event: JobEvent) {
         self.events.lock().push(event);
     }
+
+    pub fn events_after(&self, seen: usize) -> Vec<JobEvent> {
+        self.events.lock().get(seen..).unwrap_or_default().to_vec()
+    }
+
+    pub fn keep(&self, directories: Option<impl Send + Sync + 'static>) {
+        *self.kept.lock() = directories.map(|it| Box::new(it) as Kept);
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.registration.lock().is_none()
+    }
+}
+
+/// What there is to know about a job on a cluster that there is not about one on this machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClusterJob {
+    /// The ResourceManager's address, or each of a highly available set.
+    pub resource_managers: String,
+    /// The ResourceManager's page about the job.
+    pub tracking_url: String,
+    /// Whether the job is small enough to run inside its master.
+    pub is_uber: bool,
 }
 
 /// A job that has been submitted.
@@ -39,21 +94,52 @@ impl Shared {
 /// Dropping this lets the job run on. If the process exits first, the job is killed and the exit status is not 0.
 #[must_use = "a job is killed if the process exits without waiting for it"]
 pub struct RunningJob {
-    pub(crate) id: JobId,
-    pub(crate) shared: Arc<Shared>,
-    pub(crate) to_master: Sender<Event>,
-    pub(crate) directory: PathBuf,
+    id: JobId,
+    shared: Arc<Shared>,
+    to_master: Sender<Event>,
+    files: Files,
+    directory: PathBuf,
+    is_published: bool,
+    cluster: Option<ClusterJob>,
 }
 
 impl RunningJob {
+    pub(crate) fn new(
+        job: &JobContext,
+        shared: &Arc<Shared>,
+        to_master: &Sender<Event>,
+        directory: PathBuf,
+        cluster: Option<ClusterJob>,
+    ) -> Self {
+        let (shared, to_master, files) = (Arc::clone(shared), to_master.clone(), job.files().clone());
+        Self { id: job.id, shared, to_master, files, directory, is_published: job.output.is_published(), cluster }
+    }
+
     /// The job's id.
     pub fn id(&self) -> JobId {
         self.id
     }
 
+    /// Where it runs, if that is a cluster.
+    pub fn cluster(&self) -> Option<&ClusterJob> {
+        self.cluster.as_ref()
+    }
+
+    /// Lets a job on a cluster go on without this process. Any other job, or one with no output directory, would be of
+    /// no use to anyone, so it is killed and this fails.
+    pub fn detach(self) -> Result<JobId> {
+        if self.cluster.is_none() || !self.is_published {
+            self.kill();
+            self.wait_for(Duration::MAX);
+            return Err(Error::Invalid("only a job on YARN with an output directory can be detached".into()));
+        }
+        self.shared.registration.lock().take();
+        Ok(self.id)
+    }
+
     /// Its state, progress and counters, as they were at most a fraction of a second ago.
     pub fn status(&self) -> JobStatus {
-        self.shared.status.lock().clone()
+        self.shared.status()
     }
 
     /// What has happened since the last call.
@@ -69,9 +155,7 @@ impl RunningJob {
 
     /// Waits for the job to end, but no longer than `timeout`, and says whether it has.
     pub fn wait_for(&self, timeout: Duration) -> bool {
-        let mut status = self.shared.status.lock();
-        self.shared.has_ended.wait_while_for(&mut status, |status| status.state == JobState::Running, timeout);
-        status.state != JobState::Running
+        self.shared.wait_for(timeout)
     }
 
     /// Waits for the job to end. One that did not succeed gives [`Error::Failed`] or [`Error::Killed`].
@@ -80,9 +164,12 @@ impl RunningJob {
         shutdown::yield_to_signal();
         let JobStatus { state, counters, .. } = self.status();
         match state {
-            JobState::Succeeded => {
-                Ok(FinishedJob { counters, directory: self.directory, _kept: self.shared.kept.lock().take() })
-            }
+            JobState::Succeeded => Ok(FinishedJob {
+                counters,
+                files: self.files,
+                directory: self.directory,
+                _kept: self.shared.kept.lock().take(),
+            }),
             JobState::Failed(failure) => Err(Error::Failed(failure)),
             JobState::Killed | JobState::Running => Err(Error::Killed),
         }
@@ -92,8 +179,9 @@ impl RunningJob {
 /// A job that succeeded. If it had no output directory, its files last until this is dropped.
 pub struct FinishedJob {
     counters: Counters,
+    files: Files,
     directory: PathBuf,
-    _kept: Option<Staging>,
+    _kept: Option<Kept>,
 }
 
 impl FinishedJob {
@@ -102,7 +190,7 @@ impl FinishedJob {
         &self.counters
     }
 
-    /// The directory that holds its files.
+    /// The directory that holds its files. On HDFS it is a URI.
     pub fn directory(&self) -> &Path {
         &self.directory
     }
@@ -110,13 +198,17 @@ impl FinishedJob {
     /// The paths of its parts, in order.
     pub fn parts(&self) -> Result<Vec<PathBuf>> {
         let mut parts = Vec::new();
-        for entry in fs::read_dir(&self.directory).at("list", &self.directory)? {
-            let entry = entry.at("list", &self.directory)?;
-            let number = entry.file_name().to_str().and_then(|name| name.strip_prefix("part-")?.parse::<u32>().ok());
-            parts.extend(number.map(|number| (number, entry.path())));
+        for entry in self.files.list(&self.directory).at("list", &self.directory)? {
+            let number = entry.name.to_str().and_then(|name| name.strip_prefix("part-")?.parse::<u32>().ok());
+            parts.extend(number.map(|number| (number, self.directory.join(entry.name))));
         }
         parts.sort();
         Ok(parts.into_iter().map(|(_, path)| path).collect())
+    }
+
+    /// Opens one of its files, whether that is local or on HDFS.
+    pub fn open(&self, path: &Path) -> Result<impl Read + Seek + use<>> {
+        FileReader::open(&self.files, path).at("read", path)
     }
 }
 

@@ -1,13 +1,20 @@
-//! Runs jobs: submission, the task runner, the link between master and workers, and the embedded driver.
+//! Runs jobs: submission, the task runner, the link between master and workers, and the master's driver, on one machine
+//! and on YARN.
 
+mod cluster;
 mod commands;
 mod context;
+mod driver;
 mod embedded;
 mod handle;
 mod link;
 mod machine;
+mod map_files;
 mod map_side;
+mod notification;
+mod planner;
 mod program;
+mod roles;
 mod shipping;
 mod shuffle;
 mod shutdown;
@@ -18,11 +25,12 @@ mod worker;
 mod worker_process;
 
 pub use context::JobContext;
-pub use handle::{FinishedJob, RunningJob};
+pub use handle::{ClusterJob, FinishedJob, RunningJob};
 pub use map_side::MapSide;
+pub use planner::Planner;
 use program::catch_panic;
-pub use program::{CommitHooks, Planner, ProgramFactory, TaskProgram};
+pub use program::{CommitHooks, ProgramFactory, TaskProgram};
+pub use roles::serve_if_asked;
 pub use shutdown::stop_jobs_on_signals;
 pub use submit::{Frontend, submit};
 pub use task::Task;
-pub use worker_process::serve_if_worker;

@@ -1,15 +1,45 @@
 //! Messages over a stream of bytes: each is its length, little-endian, and then its postcard encoding.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::thread;
 
-use serde::Serialize;
+use mapmill_job::{AttemptId, IoContext, Result, STACK_BYTES, ToMaster};
+use mapmill_master::{Event, WorkerId};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
-pub(crate) fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; 8]).map_err(io::Error::other)?;
+use crate::worker::{self, Control, Site};
+
+/// What a worker in another process says.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum FromWorker {
+    Report(AttemptId, ToMaster),
+    /// It cannot run any attempt, for this reason.
+    Unfit(String),
+}
+
+impl FromWorker {
+    pub fn into_event(self, id: WorkerId) -> Event {
+        match self {
+            Self::Report(attempt, report) => Event::Report(id, attempt, report),
+            Self::Unfit(reason) => Event::WorkerLost(id, reason),
+        }
+    }
+}
+
+pub(crate) fn frame(message: &impl Serialize) -> Vec<u8> {
+    let mut frame = postcard::to_extend(message, vec![0; 8]).expect("messages hold only plain data");
     let length = frame.len() as u64 - 8;
     frame[..8].copy_from_slice(&length.to_le_bytes());
-    stream.write_all(&frame)
+    frame
+}
+
+pub(crate) fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    stream.write_all(&frame(message))
 }
 
 pub(crate) fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
@@ -17,4 +47,35 @@ pub(crate) fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<
     stream.read_exact(&mut length)?;
     stream.take(u64::from_le_bytes(length)).read_to_end(&mut body)?;
     postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+pub(crate) async fn receive_async<T: DeserializeOwned>(mut stream: impl AsyncRead + Unpin) -> io::Result<T> {
+    let (length, mut body) = (stream.read_u64_le().await?, Vec::new());
+    stream.take(length).read_to_end(&mut body).await?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+/// Runs attempts for a master in another process, until that releases this worker or dies.
+pub(crate) fn serve_master(
+    site: Result<Site>,
+    from_master: impl Read,
+    to_master: impl Write + Send + 'static,
+) -> Result<()> {
+    let (to_master, mut from_master) = (Mutex::new(to_master), BufReader::new(from_master));
+    let say = move |message| drop(send(&mut *to_master.lock(), &message));
+    let site = site.inspect_err(|error| say(FromWorker::Unfit(error.to_string())))?;
+    let (control, (to_worker, inbox)) = (Arc::<Control>::default(), channel());
+    let stopper = Arc::clone(&control);
+    let work = move || {
+        let served = crate::catch_panic(|| {
+            worker::serve(&site, &control, inbox, &|attempt, report| say(FromWorker::Report(attempt, report)));
+            Ok(())
+        });
+        served.unwrap_or_else(|error| say(FromWorker::Unfit(format!("its worker {error}"))));
+    };
+    let builder = thread::Builder::new().name("mapmill task".into()).stack_size(STACK_BYTES);
+    builder.spawn(work).cannot(|| "start a worker thread".into())?;
+    while receive(&mut from_master).is_ok_and(|message| to_worker.send(message).is_ok()) {}
+    stopper.stop();
+    Ok(())
 }

@@ -4,12 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mapmill_engine::{Combiner, KeyOrder, ReduceInput};
-use mapmill_formats::{InputFile, SplitRule, list_inputs, split_files};
-use mapmill_job::{Error, FileSplit, Program, Result, Split};
-use mapmill_storage::Local;
+use mapmill_job::{Error, Program, Result, Split};
 
 use crate::commands::CommandProgram;
-use crate::{JobContext, MapSide, Task};
+use crate::{JobContext, MapSide, Planner, Task};
 
 /// A job's code. Each process that runs tasks builds one from the [`JobContext`].
 pub trait TaskProgram: Send + Sync {
@@ -79,43 +77,4 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Err(Error::User(format!("panicked: {}", text.unwrap_or("with no message"))))
     })
-}
-
-/// Helps a program to make its splits, at submission.
-pub struct Planner<'a> {
-    pub(crate) job: &'a Arc<JobContext>,
-    /// Listed on first use, because a job's own input format need not read files.
-    pub(crate) files: Option<Vec<InputFile>>,
-    pub(crate) notices: Vec<String>,
-}
-
-impl Planner<'_> {
-    /// The job.
-    pub fn job(&self) -> &Arc<JobContext> {
-        self.job
-    }
-
-    /// The rule that gives as few splits as keep this machine busy.
-    pub fn machine_rule(&self) -> SplitRule {
-        SplitRule::ForCores(self.job.cores)
-    }
-
-    /// The files that the job's input paths stand for, in input order.
-    pub fn files(&mut self) -> Result<&[InputFile]> {
-        if self.files.is_none() {
-            if self.job.spec.inputs.is_empty() {
-                return Err(Error::Invalid("the job has no input".into()));
-            }
-            let listing = list_inputs(&Local, &self.job.spec, &self.job.scratch)?;
-            self.notices.extend(listing.notices);
-            self.files = Some(listing.files);
-        }
-        Ok(self.files.as_deref().unwrap_or_default())
-    }
-
-    /// The splits of those files as text, in input order.
-    pub fn text_splits(&mut self, rule: SplitRule) -> Result<Vec<FileSplit>> {
-        self.files()?;
-        split_files(&Local, self.files.as_deref().unwrap_or_default(), &self.job.spec, rule, &mut self.notices)
-    }
 }

@@ -8,12 +8,12 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use mapmill_job::{Commands, Dialect, Error, IoContext, JobSpec, Program, Result};
-use mapmill_storage::{Scratch, is_temporary_link};
+use mapmill_storage::{Files, Scratch, copy_tree, is_on_hdfs, is_temporary_link, resolve_local_first};
 use mapmill_streaming::CommandLine;
 use serde::{Deserialize, Serialize};
 
 /// A job's staged files.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Shipment {
     /// Where commands run, or with `is_private`, what each task's own directory holds links to.
     #[serde(with = "mapmill_job::raw_path")]
@@ -24,9 +24,11 @@ pub(crate) struct Shipment {
 }
 
 impl Shipment {
-    pub fn stage(spec: &JobSpec, scratch: &mut Scratch, notices: &mut Vec<String>) -> Result<Self> {
+    /// For a job that runs on this machine.
+    pub fn stage(spec: &JobSpec, files: &Files, scratch: &mut Scratch, notices: &mut Vec<String>) -> Result<Self> {
         let directory = std::env::current_dir().cannot(|| "find the working directory".into())?;
         let mut shipment = Self { directory, is_private: false, sources: named_sources(spec)? };
+        shipment.download(files, scratch.path())?;
         match &spec.program {
             Program::Commands(commands) if !shipment.sources.is_empty() => {
                 let is_writable = rustix::fs::access(&shipment.directory, rustix::fs::Access::WRITE_OK).is_ok();
@@ -40,6 +42,39 @@ impl Shipment {
             _ => {}
         }
         Ok(shipment)
+    }
+
+    /// For the client of a job on a cluster, where a Rust job's code is built too.
+    pub fn for_client(spec: &JobSpec, files: &Files, scratch: &Path) -> Result<Self> {
+        let mut shipment = Self { sources: named_sources(spec)?, ..Self::default() };
+        if matches!(spec.program, Program::Rust { .. }) {
+            shipment.download(files, scratch)?;
+        }
+        Ok(shipment)
+    }
+
+    /// Adds a file that a container will have at this relative path.
+    pub fn add(&mut self, name: OsString, path: PathBuf) {
+        self.sources.insert(name, path.into());
+    }
+
+    /// For a container whose working directory holds the files that were added.
+    pub fn unpack(mut self, container: &Path, scratch: &Path) -> Result<Self> {
+        self.sources.values_mut().for_each(|source| *source = container.join(&source).into());
+        (self.directory, self.is_private) = (scratch.join("files"), true);
+        self.link_into(&self.directory).map(|()| self)
+    }
+
+    fn download(&mut self, files: &Files, scratch: &Path) -> Result<()> {
+        let downloads = scratch.join("downloads");
+        for (name, source) in self.sources.iter_mut().filter(|(_, source)| is_on_hdfs(source.as_ref())) {
+            let copy = downloads.join(name);
+            fs::create_dir_all(&downloads)
+                .and_then(|()| copy_tree(files, source.as_ref(), &copy))
+                .at("ship", source.as_ref())?;
+            *source = copy.into();
+        }
+        Ok(())
     }
 
     /// The files that are not in the working directory under their names, or are there only for another job's sake.
@@ -56,15 +91,16 @@ impl Shipment {
         let here = std::mem::replace(&mut self.directory, scratch.join("files"));
         self.is_private = true;
         fs::create_dir(&self.directory).at("create", &self.directory)?;
-        for (name, source) in &self.sources {
-            copy_executable(source.as_ref(), &self.directory.join(name)).at("ship", source.as_ref())?;
+        for (name, source) in &mut self.sources {
+            let copy = self.directory.join(name);
+            copy_executable(source.as_ref(), &copy).at("ship", source.as_ref())?;
+            *source = copy.into();
         }
-        let texts = [&commands.mapper, &commands.combiner, &commands.reducer].into_iter().flatten();
-        for name in texts.flat_map(|text| CommandLine::relative_paths(text)).filter_map(|path| top_of(&path)) {
+        for name in named_paths(commands).filter_map(|path| Some(path.iter().next()?.to_owned())) {
             // A link leaves a script beside its imports.
             if let Entry::Vacant(entry) = self.sources.entry(name.clone()) {
                 symlink(entry.insert(here.join(&name).into()), self.directory.join(&name)).at("ship", name.as_ref())?;
-                notices.push(format!("also shipping {}, which a command names", name.display()));
+                notices.push(also_shipping(name.as_ref()));
             }
         }
         Ok(())
@@ -76,17 +112,42 @@ impl Shipment {
 
     /// Makes a task's own directory.
     pub fn link_into(&self, directory: &Path) -> Result<()> {
-        let link = |name| symlink(self.directory.join(name), directory.join(name));
-        fs::create_dir(directory).and_then(|()| self.sources.keys().try_for_each(link)).at("create", directory)
+        let link = |(name, source)| symlink(source, directory.join(name));
+        fs::create_dir(directory).and_then(|()| self.sources.iter().try_for_each(link)).at("create", directory)
     }
 }
 
-fn named_sources(spec: &JobSpec) -> Result<BTreeMap<OsString, OsString>> {
+/// Each file that a cluster's nodes need, by its path below a task's working directory.
+pub(crate) fn sources_for_cluster(spec: &JobSpec, notices: &mut Vec<String>) -> Result<BTreeMap<PathBuf, PathBuf>> {
+    let named = named_sources(spec)?;
+    let mut sources: BTreeMap<PathBuf, PathBuf> =
+        named.iter().map(|(name, source)| (name.into(), source.into())).collect();
+    if let Program::Commands(commands) = &spec.program {
+        // A word can name a directory by chance, and one can be of any size.
+        let is_missing =
+            |path: &PathBuf| path.is_file() && path.iter().next().is_some_and(|top| !named.contains_key(top));
+        for path in named_paths(commands).filter(is_missing) {
+            if sources.insert(path.clone(), path.clone()).is_none() {
+                notices.push(also_shipping(&path));
+            }
+        }
+    }
+    Ok(sources)
+}
+
+fn also_shipping(path: &Path) -> String {
+    format!("also shipping {}, which a command names", path.display())
+}
+
+/// Each file that the job names, by what tasks call it. One that is local has no links in its path.
+pub(crate) fn named_sources(spec: &JobSpec) -> Result<BTreeMap<OsString, OsString>> {
     let mut sources = BTreeMap::new();
     for file in &spec.files {
         let refusal =
             |why: &dyn std::fmt::Display| Error::Invalid(format!("cannot ship {}: {why}", file.source.display()));
-        let source = file.source.canonicalize().map_err(|error| refusal(&error))?.into_os_string();
+        let source = resolve_local_first(file.source.as_ref(), &spec.settings)?;
+        let source = if is_on_hdfs(&source) { Ok(source) } else { source.canonicalize() };
+        let source = source.map_err(|error| refusal(&error))?.into_os_string();
         let name = file.alias.as_ref().map(Path::new).or(file.source.file_name().map(Path::new));
         let name = name.filter(|name| name.file_name() == Some(name.as_os_str()));
         let name = name.ok_or_else(|| refusal(&"it needs a plain file name"))?;
@@ -97,10 +158,11 @@ fn named_sources(spec: &JobSpec) -> Result<BTreeMap<OsString, OsString>> {
     Ok(sources)
 }
 
-/// The first component of a relative path that exists.
-fn top_of(path: &str) -> Option<OsString> {
-    let top = Path::new(path).components().find(|component| *component != Component::CurDir)?;
-    Path::new(path).exists().then(|| top.as_os_str().to_owned())
+/// The words of the commands that are paths of something below the working directory.
+fn named_paths(commands: &Commands) -> impl Iterator<Item = PathBuf> {
+    let texts = [&commands.mapper, &commands.combiner, &commands.reducer].into_iter().flatten();
+    let plain = |word: String| Path::new(&word).components().filter(|it| *it != Component::CurDir).collect::<PathBuf>();
+    texts.flat_map(|text| CommandLine::relative_paths(text)).map(plain).filter(|path| path.exists())
 }
 
 /// Hadoop makes shipped files executable, which must not happen to the user's own.

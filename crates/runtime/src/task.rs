@@ -39,7 +39,7 @@ impl Task {
             attempt,
             split,
             reporter: Arc::default(),
-            output: job.output.begin(job.id, attempt)?,
+            output: AttemptOutput::begin(job.files(), &job.output, attempt, &job.here.scratch)?,
             group: Arc::clone(group),
             log: Arc::clone(log),
             hidden_failure: Mutex::new(None),

@@ -6,19 +6,19 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use mapmill_engine::{Merger, ReduceInput, Segment, Store};
+use mapmill_engine::{Merger, ReduceInput, Store};
 use mapmill_job::{
-    Assignment, AttemptId, Counter, Counters, Error, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
+    Assignment, AttemptId, Counter, Error, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
 };
 use mapmill_streaming::{ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
 use crate::map_side::{Workspace, count_spills};
 use crate::program::run_hook;
-use crate::shuffle::Shuffle;
+use crate::shuffle::{Copying, Shuffle};
 use crate::{JobContext, MapSide, Task, TaskProgram, catch_panic};
 
-const HEARTBEAT: Duration = Duration::from_millis(100);
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(100);
 
 /// What all workers in one process share.
 pub(crate) struct Site {
@@ -29,6 +29,8 @@ pub(crate) struct Site {
     pub log: Arc<StderrLog>,
     /// How many cores' shares of `store` a reduce may use.
     pub reduce_shares: usize,
+    /// How often progress is reported.
+    pub heartbeat: Duration,
 }
 
 /// The part of a worker that other threads can reach.
@@ -61,7 +63,7 @@ pub(crate) type Outbox<'a> = &'a (dyn Fn(AttemptId, ToMaster) + Sync);
 /// Runs attempts until `inbox` closes.
 pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, outbox: Outbox<'_>) {
     let timeout = Duration::from_millis(site.job.spec.settings.get(&properties::TASK_TIMEOUT));
-    let heartbeat = if timeout.is_zero() { HEARTBEAT } else { HEARTBEAT.min(timeout / 5) };
+    let heartbeat = if timeout.is_zero() { site.heartbeat } else { site.heartbeat.min(timeout / 5) };
     thread::scope(|scope| {
         let (_is_serving, has_ended) = channel::<()>();
         scope.spawn(move || {
@@ -77,10 +79,7 @@ pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, o
             // Anything else was meant for an attempt that has ended.
             if let ToWorker::Run(assignment) = message {
                 let attempt = assignment.attempt;
-                outbox(
-                    attempt,
-                    runner.run(assignment).map_or_else(|it| ToMaster::Failed(it.into()), ToMaster::Succeeded),
-                );
+                outbox(attempt, runner.run(assignment).unwrap_or_else(|error| ToMaster::Failed(error.into())));
             }
         }
     });
@@ -95,8 +94,12 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn run(&mut self, Assignment { attempt, split, last_chance }: Assignment) -> Result<Counters> {
+    fn run(&mut self, Assignment { attempt, split, last_chance }: Assignment) -> Result<ToMaster> {
         let Site { job, program, store, log, .. } = self.site;
+        if job.spec.settings.is_for_yarn() {
+            // A container's log holds the standard error of one attempt after another.
+            log(format!("--- {}\n", attempt.name(job.id)).as_bytes());
+        }
         // Only a success puts it back: a failure can leave it in the middle of anything.
         let mut workspace = self.workspace.take().map_or_else(|| Workspace::new(store), Ok)?;
         let task = Task::begin(job, attempt, split, &self.control.group, log)?;
@@ -105,26 +108,26 @@ impl Runner<'_> {
             run_hook(&**program, |hooks| hooks.setup_task(&task))?;
             match &task.split {
                 Some(split) => self.map(&task, split, &mut workspace),
-                None => self.reduce(&task, last_chance, &mut workspace),
+                None => self.reduce(&task, last_chance, &mut workspace).map(|()| None),
             }
         });
-        let committed = task.outcome(worked).and_then(|()| catch_panic(|| self.commit(&task)));
+        let committed = task.outcome(worked).and_then(|server| catch_panic(|| self.commit(&task)).map(|()| server));
         *self.control.task.lock() = None;
-        if let Err(error) = committed {
+        let server = committed.inspect_err(|_| {
             // The first cause is the one to report.
             let _ = run_hook(&**program, |hooks| hooks.abort_task(&task));
             task.output.discard();
-            return Err(error);
-        }
+        })?;
         count_spills(&task.reporter, &mut workspace.writer);
         self.workspace = Some(workspace);
-        Ok(task.reporter.take_counters())
+        Ok(ToMaster::Succeeded { counters: task.reporter.take_counters(), server })
     }
 
-    fn map(&self, task: &Arc<Task>, split: &Split, workspace: &mut Workspace) -> Result<()> {
+    /// Gives the server that has the map's output.
+    fn map(&self, task: &Arc<Task>, split: &Split, workspace: &mut Workspace) -> Result<Option<Arc<str>>> {
         let program = &*self.site.program;
         if task.job.spec.reducers() == 0 {
-            return program.map(task, split, None);
+            return program.map(task, split, None).map(|()| None);
         }
         let mut side = MapSide::new(task, program, workspace)?;
         program.map(task, split, Some(&mut side))?;
@@ -133,23 +136,17 @@ impl Runner<'_> {
     }
 
     fn reduce(&self, task: &Arc<Task>, last_chance: bool, workspace: &mut Workspace) -> Result<()> {
-        let (reporter, maps) = (&task.reporter, task.job.maps);
+        let (reporter, partition) = (&task.reporter, task.attempt.task.index);
         workspace.buffer = None;
-        let (mut copied, mut segments) = (0, Vec::<(u32, Segment)>::new());
-        while copied < maps {
-            let ToWorker::MapsFinished(finished) = self.receive(task)? else { continue };
-            for map in finished {
-                let (shuffle, partition) = (&self.site.shuffle, task.attempt.task.index);
-                let fetched = shuffle.fetch(map.attempt, partition, last_chance, &mut workspace.writer)?;
-                segments.extend(fetched.into_iter().map(|segment| (map.rank, segment)));
-                copied += 1;
-                reporter.advance(Phase::Copy, f64::from(copied) / f64::from(maps))?;
-            }
+        let input =
+            Copying { partition, is_last_use: last_chance, reporter, maps: task.job.maps, by_rank: Mutex::default() };
+        while !input.is_complete() {
+            // All that have finished meanwhile, so that those of one node come in one request.
+            let news = [self.receive(task)?].into_iter().chain(self.inbox.try_iter());
+            let maps = news.flat_map(|it| if let ToWorker::MapsFinished(maps) = it { maps } else { Vec::new() });
+            self.site.shuffle.fetch(&maps.collect::<Vec<_>>(), &input, &mut workspace.writer)?;
         }
-        segments.sort_by_key(|(rank, _)| *rank);
-        let segments: Vec<_> = segments.into_iter().map(|(_, segment)| segment).collect();
-        reporter.count(Counter::ShuffledMaps, maps.into());
-        reporter.count(Counter::ReduceShuffleBytes, segments.iter().map(Segment::bytes).sum());
+        let segments = input.by_rank.into_inner().into_values().flatten().collect();
 
         let memory = self.site.store.task_bytes() * self.site.reduce_shares;
         let segments =
@@ -167,14 +164,12 @@ impl Runner<'_> {
 
     fn commit(&self, task: &Arc<Task>) -> Result<()> {
         let (hooks, bytes) = (self.site.program.commit_hooks(), task.reporter.excuse(|| task.output.seal())?);
-        // Even with nothing to commit, a retry must replace whatever an earlier attempt committed before it died.
-        if hooks.is_none() && bytes.is_none() && task.attempt.number == 0 {
+        if hooks.is_none() && bytes.is_none() {
             task.output.discard();
             return Ok(());
         }
         (self.outbox)(task.attempt, ToMaster::MayCommit);
         while !matches!(self.receive(task)?, ToWorker::Commit) {}
-        task.output.commit()?;
         task.reporter.count(Counter::BytesWritten, bytes.unwrap_or(0));
         hooks.map_or(Ok(()), |hooks| hooks.commit_task(task))
     }
@@ -186,6 +181,6 @@ impl Runner<'_> {
 
 /// With fewer reducers than cores, each gets several.
 pub(crate) fn cores_per_reduce(job: &JobContext) -> usize {
-    let asked = job.spec.resources(TaskKind::Reduce).cores.min(job.cores);
-    asked.max(job.cores / job.spec.reducers().max(1)) as usize
+    let asked = job.spec.resources(TaskKind::Reduce).cores.min(job.here.cores);
+    asked.max(job.here.cores / job.spec.reducers().max(1)) as usize
 }

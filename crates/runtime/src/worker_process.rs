@@ -9,74 +9,42 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{Sender, channel};
-use std::thread;
+use std::sync::mpsc::Sender;
+use std::{slice, thread};
 
 use mapmill_engine::Store;
-use mapmill_job::{AttemptId, Error, IoContext, Result, ToMaster, ToWorker};
+use mapmill_job::{IoContext, Result, ToWorker};
 use mapmill_master::{Event, WorkerId};
 use parking_lot::Mutex;
 
-use crate::shuffle::InFiles;
-use crate::supply::{WorkerLink, WorkerSupply};
-use crate::worker::{self, Control, Site};
-use crate::{JobContext, ProgramFactory, link, program};
+use crate::link::{self, FromWorker};
+use crate::map_files::MapFiles;
+use crate::supply::{WorkerLink, WorkerSource};
+use crate::worker::{HEARTBEAT, Site};
+use crate::{JobContext, ProgramFactory, program, roles};
 
-/// An argument and not a variable, so that a task's own children do not inherit it.
-const WORKER_ARGUMENT: &str = "--mapmill-worker";
-
-/// A binary that never calls [`serve_if_worker`] would run its submitting code again in every worker.
-static CAN_SERVE: AtomicBool = AtomicBool::new(false);
-
-/// If this process was started as a worker, runs tasks and then exits. Otherwise it returns at once.
-pub fn serve_if_worker(rust_jobs: &ProgramFactory) {
-    CAN_SERVE.store(true, Relaxed);
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
-        let Err(error) = serve(rust_jobs);
-        eprintln!("mapmill worker: {error}");
-        std::process::exit(1);
-    }
-}
-
-fn serve(rust_jobs: &ProgramFactory) -> Result<std::convert::Infallible> {
+pub(crate) fn serve(rust_jobs: &ProgramFactory) -> Result<()> {
     let talking = || "talk to the master".to_owned();
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().cannot(talking)?);
     File::open("/dev/null").and_then(|null| Ok(rustix::stdio::dup2_stdin(null)?)).cannot(talking)?;
-    let mut from_master = BufReader::new(socket.try_clone().cannot(talking)?);
-
-    let job: Arc<JobContext> = link::receive(&mut from_master).cannot(talking)?;
-    let site = Site {
-        program: program::build(&job, rust_jobs)?.into(),
-        store: Store::new((job.memory / u64::from(job.cores)) as usize, 1, &job.scratch),
-        shuffle: Arc::new(InFiles::new(&job)),
+    let job: Arc<JobContext> = link::receive(&socket).cannot(talking)?;
+    let site = program::build(&job, rust_jobs).map(|program| Site {
+        program: program.into(),
+        store: Store::for_one_task((job.here.memory / u64::from(job.here.cores)) as usize, &job.here.scratch),
+        shuffle: Arc::new(MapFiles::new(&job, slice::from_ref(&job.here.scratch))),
         log: crate::Frontend::default().log,
         reduce_shares: 1,
+        heartbeat: HEARTBEAT,
         job,
-    };
-    let (control, (to_worker, inbox)) = (Arc::<Control>::default(), channel());
-    let stopper = Arc::clone(&control);
-    thread::spawn(move || {
-        while link::receive(&mut from_master).is_ok_and(|message| to_worker.send(message).is_ok()) {}
-        // The master has released this worker, or has died.
-        stopper.stop();
-        std::process::exit(0);
     });
-    let socket = Mutex::new(socket);
-    worker::serve(&site, &control, inbox, &|attempt, report| drop(link::send(&*socket.lock(), &(attempt, report))));
-    Err(Error::Killed)
+    link::serve_master(site, socket.try_clone().cannot(talking)?, socket)
 }
 
 pub(crate) struct Processes(Arc<JobContext>);
 
 impl Processes {
     pub fn new(job: &Arc<JobContext>) -> Result<Self> {
-        if !CAN_SERVE.load(Relaxed) {
-            return Err(Error::Invalid(
-                "to run tasks in worker processes, `main` must first call `mapmill::init`".into(),
-            ));
-        }
-        InFiles::new(job).set_up().map(|()| Self(Arc::clone(job)))
+        roles::check_can_serve("tasks in worker processes").map(|()| Self(Arc::clone(job)))
     }
 
     fn spawn(&self, id: WorkerId, events: Sender<Event>) -> io::Result<ProcessLink> {
@@ -84,13 +52,13 @@ impl Processes {
         let mut from_worker = BufReader::new(socket.try_clone()?);
         // In a group of its own, Ctrl-C reaches only the master, which then ends the job in good order.
         let mut command = Command::new(std::env::current_exe()?);
-        let child = command.arg(WORKER_ARGUMENT).stdin(OwnedFd::from(workers_end)).process_group(0).spawn()?;
+        let child = command.arg(roles::WORKER_PROCESS).stdin(OwnedFd::from(workers_end)).process_group(0).spawn()?;
         drop(command);
         let link = ProcessLink { socket, child: Arc::new(Mutex::new(child)) };
         let child = Arc::clone(&link.child);
         thread::Builder::new().name("mapmill link".into()).spawn(move || {
-            while let Ok((attempt, report)) = link::receive::<(AttemptId, ToMaster)>(&mut from_worker) {
-                let _ = events.send(Event::Report(id, attempt, report));
+            while let Ok(message) = link::receive::<FromWorker>(&mut from_worker) {
+                let _ = events.send(message.into_event(id));
             }
             let _ = events.send(Event::WorkerLost(id, format!("its worker process ended ({})", end(&child))));
         })?;
@@ -99,7 +67,7 @@ impl Processes {
     }
 }
 
-impl WorkerSupply for Processes {
+impl WorkerSource for Processes {
     fn start(&self, id: WorkerId, events: Sender<Event>) -> Result<Box<dyn WorkerLink>> {
         Ok(Box::new(self.spawn(id, events).cannot(|| "start a worker process".into())?))
     }

@@ -1,89 +1,107 @@
-//! The files that one attempt writes, and its commit.
+//! The files that one attempt writes.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
-use mapmill_job::{AttemptId, Error, IoContext, JobId, Result};
-use serde::{Deserialize, Serialize};
+use mapmill_job::{AttemptId, Error, IoContext, Result};
+use parking_lot::Mutex;
 
-use crate::committer::{ATTEMPTS, TASKS, sync};
-use crate::lease::remove_tree;
-use crate::{OutputFile, overwrite};
-
-/// The tasks' side of the commit, which can be sent to another process.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StagedOutput {
-    #[serde(with = "mapmill_job::raw_path")]
-    pub(crate) staging: PathBuf,
-    #[serde(with = "mapmill_job::raw_path")]
-    pub(crate) shown_path: PathBuf,
-    pub(crate) durable: bool,
-}
-
-impl StagedOutput {
-    /// Makes an attempt's directory.
-    pub fn begin(&self, job: JobId, attempt: AttemptId) -> Result<AttemptOutput> {
-        let directory = self.staging.join(ATTEMPTS).join(attempt.name(job));
-        fs::create_dir(&directory).at("write in", &self.shown_path)?;
-        let committed = self.staging.join(TASKS).join(attempt.task.name(job));
-        Ok(AttemptOutput { staged: self.clone(), directory, committed })
-    }
-}
+use crate::output_file::Closings;
+use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
 
 /// One attempt's files.
 pub struct AttemptOutput {
-    staged: StagedOutput,
+    files: Files,
+    shown_path: PathBuf,
+    is_durable: bool,
     directory: PathBuf,
-    committed: PathBuf,
+    /// On HDFS, where programs that know only local paths can put files.
+    local_directory: Option<PathBuf>,
+    closings: Arc<Mutex<Closings>>,
 }
 
 impl AttemptOutput {
-    /// Everything in this directory is committed with the attempt.
+    /// Makes the attempt's directory.
+    pub fn begin(files: &Files, staged: &StagedOutput, attempt: AttemptId, scratch: &Path) -> Result<Self> {
+        let (directory, shown_path) = (staged.attempt_directory(attempt), staged.shown_path().to_owned());
+        files.create_directory(&directory).at("write in", &shown_path)?;
+        let local_directory = is_on_hdfs(&directory).then(|| scratch.join(attempt.name(staged.job) + "-output"));
+        local_directory.as_ref().map_or(Ok(()), fs::create_dir).at("write in", scratch)?;
+        let (files, is_durable) = (files.clone(), staged.is_published());
+        Ok(Self { files, shown_path, is_durable, directory, local_directory, closings: Arc::default() })
+    }
+
+    /// Everything in this directory, which may be on HDFS, is committed with the attempt.
     pub fn directory(&self) -> &Path {
         &self.directory
     }
 
-    /// Creates a file in that directory. The name may have subdirectories, but cannot lead out of it.
+    /// So is everything in this one, which is local.
+    pub fn local_directory(&self) -> &Path {
+        self.local_directory.as_ref().unwrap_or(&self.directory)
+    }
+
+    /// Creates a file in the attempt's directory. The name may have subdirectories, but cannot lead out of it.
     pub fn create(&self, name: &str) -> Result<OutputFile> {
         if name.split('/').any(|component| matches!(component, "" | "." | "..")) {
             return Err(Error::Output(format!("{name:?} cannot name a file in the output directory")));
         }
-        // Not `create_dir_all`, with which a killed task could bring back the staging directory. Errors show below.
-        name.match_indices('/').for_each(|(end, _)| drop(fs::create_dir(self.directory.join(&name[..end]))));
-        OutputFile::create(&self.directory.join(name), self.staged.shown_path.join(name), self.staged.durable)
+        let mut parents = name.match_indices('/').map(|(end, _)| self.directory.join(&name[..end]));
+        let created = parents.try_for_each(|parent| self.files.create_directory(&parent));
+        let file = created.and_then(|()| self.files.create(&self.directory.join(name), self.is_durable));
+        let shown_path = self.shown_path.join(name);
+        Ok(OutputFile::new(file.at("create", &shown_path)?, shown_path, &self.closings))
     }
 
-    /// Syncs what the attempt wrote, and gives its size, or `None` if it wrote no file.
+    /// Makes what the attempt wrote durable, and gives its size, or `None` if it wrote no file.
     pub fn seal(&self) -> Result<Option<u64>> {
-        self.seal_directory(&self.directory).at("sync", &self.staged.shown_path)
+        let Closings { still_open, first_error } = &mut *self.closings.lock();
+        first_error.take().map_or(Ok(()), Err)?;
+        let Some(local_directory) = &self.local_directory else {
+            return self.sync_local(&self.directory).at("sync", &self.shown_path);
+        };
+        if *still_open > 0 {
+            return Err(Error::Output(
+                "the task ended with an output file open, which would be cut off on HDFS".into(),
+            ));
+        }
+        for entry in Local.list(local_directory).at("list", local_directory)? {
+            let copied = copy_tree(&self.files, &local_directory.join(&entry.name), &self.directory.join(&entry.name));
+            copied.at("write", &self.shown_path.join(&entry.name))?;
+        }
+        Local.remove(local_directory);
+        self.measure_on_hdfs(&self.directory).at("list", &self.shown_path)
     }
 
-    fn seal_directory(&self, directory: &Path) -> io::Result<Option<u64>> {
+    fn sync_local(&self, directory: &Path) -> io::Result<Option<u64>> {
         let mut total = None;
         for entry in fs::read_dir(directory)? {
             let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
-            let bytes = if metadata.is_dir() { self.seal_directory(&path)?.unwrap_or(0) } else { metadata.len() };
+            let bytes = if metadata.is_dir() { self.sync_local(&path)?.unwrap_or(0) } else { metadata.len() };
             *total.get_or_insert(0) += bytes;
-            if self.staged.durable && (metadata.is_file() || metadata.is_dir()) {
+            if self.is_durable && (metadata.is_file() || metadata.is_dir()) {
                 overwrite::mark_as_product(&path, metadata.permissions());
-                sync(&path)?;
+                Local.sync(&path)?;
             }
         }
         Ok(total)
     }
 
-    /// Makes these files the task's. Call it only with the master's leave.
-    pub fn commit(&self) -> Result<()> {
-        // An earlier attempt can have committed, and died before the master heard of it.
-        remove_tree(&self.committed);
-        fs::rename(&self.directory, &self.committed).at("commit to", &self.staged.shown_path)
+    fn measure_on_hdfs(&self, directory: &Path) -> io::Result<Option<u64>> {
+        let mut total = None;
+        for entry in self.files.list(directory)? {
+            *total.get_or_insert(0) += match entry.status {
+                Some(status) if status.kind == FileKind::File => status.version.bytes,
+                _ => self.measure_on_hdfs(&directory.join(entry.name))?.unwrap_or(0),
+            };
+        }
+        Ok(total)
     }
 
-    /// Removes the files instead.
+    /// Removes the files.
     pub fn discard(&self) {
-        // Most maps write nothing, and this is the cheaper call.
-        if fs::remove_dir(&self.directory).is_err() {
-            remove_tree(&self.directory);
-        }
+        self.files.remove(&self.directory);
+        self.local_directory.as_ref().inspect(|directory| _ = Local.remove(directory));
     }
 }

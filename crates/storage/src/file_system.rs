@@ -1,13 +1,11 @@
-//! The narrow view of storage that input needs, and the local disk seen through it.
+//! The narrow view of storage that input and output need.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
 
-use mapmill_job::{Error, FileVersion, Result};
+use mapmill_job::FileVersion;
 
 /// What a path leads to, once links are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,18 +25,55 @@ pub enum FileKind {
 pub struct FileStatus {
     /// What it is.
     pub kind: FileKind,
+    /// Whether the path itself is a link.
+    pub is_link: bool,
     /// Its size and identity.
     pub version: FileVersion,
+    /// The size of its blocks, if they are spread over hosts.
+    pub block_size: Option<u64>,
 }
 
-/// A place that input can come from.
-pub trait FileSystem: Sync {
+/// A name in a directory.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The name.
+    pub name: OsString,
+    /// What it is, if listing tells that for nothing.
+    pub status: Option<FileStatus>,
+}
+
+/// A stretch of a file, and where it is kept.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// Its offsets.
+    pub range: Range<u64>,
+    /// The host and the rack of each replica.
+    pub replicas: Vec<(String, String)>,
+}
+
+/// A place that keeps files.
+pub trait FileSystem: Send + Sync {
     /// Describes a path, or gives `None` if there is nothing there.
     fn status(&self, path: &Path) -> io::Result<Option<FileStatus>>;
-    /// The names in a directory, sorted.
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
+    /// The entries of a directory, sorted.
+    fn list(&self, directory: &Path) -> io::Result<Vec<Entry>>;
     /// Opens a file for ranged reads.
     fn open(&self, path: &Path) -> io::Result<Box<dyn OpenFile>>;
+    /// A file's blocks in order, or none if its place is not known.
+    fn blocks(&self, path: &Path) -> io::Result<Vec<Block>>;
+
+    /// Makes a directory, unless there is one. Its parent must exist, so that a killed task cannot bring that back.
+    fn create_directory(&self, path: &Path) -> io::Result<()>;
+    /// Makes a directory and whatever is missing above it.
+    fn create_directories(&self, path: &Path) -> io::Result<()>;
+    /// Makes a file that does not exist yet. `is_durable` says that it will be synced.
+    fn create(&self, path: &Path, is_durable: bool) -> io::Result<Box<dyn NewFile>>;
+    /// Renames in one step, and never replaces anything.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Removes a file or a whole tree as far as it can, and says whether there was one.
+    fn remove(&self, path: &Path) -> bool;
+    /// Waits until a file, or a directory's entries, would survive a crash.
+    fn sync(&self, path: &Path) -> io::Result<()>;
 }
 
 /// A file that is open for reading.
@@ -47,74 +82,70 @@ pub trait OpenFile: Send {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// The file as it is now.
     fn version(&self) -> io::Result<FileVersion>;
+    /// Says that nothing from this offset on is likely to be read.
+    fn limit_read_ahead(&mut self, _end: u64) {}
 }
 
-/// This machine's files.
-pub struct Local;
+/// A file that is being written.
+pub trait NewFile: Send {
+    /// Appends bytes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()>;
+    /// Completes the file. Until then, what was written may be lost.
+    fn close(&mut self) -> io::Result<()>;
+}
 
-impl FileSystem for Local {
-    fn status(&self, path: &Path) -> io::Result<Option<FileStatus>> {
-        let metadata = match fs::metadata(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                let Ok(link) = fs::symlink_metadata(path) else { return Ok(None) };
-                link
-            }
-            other => other?,
+/// Reads a file, local or on HDFS, from a position that moves.
+pub struct FileReader {
+    file: Box<dyn OpenFile>,
+    position: u64,
+}
+
+impl FileReader {
+    /// Opens a file at its start.
+    pub fn open(files: &dyn FileSystem, path: &Path) -> io::Result<Self> {
+        Ok(Self { file: files.open(path)?, position: 0 })
+    }
+}
+
+impl Read for FileReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.position).inspect(|&count| self.position += count as u64)
+    }
+}
+
+impl Seek for FileReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            SeekFrom::End(step) => self.file.version()?.bytes.checked_add_signed(step),
         };
-        let kind = match metadata.file_type() {
-            kind if kind.is_file() => FileKind::File,
-            kind if kind.is_dir() => FileKind::Directory,
-            kind if kind.is_symlink() => FileKind::DanglingLink,
-            _ => FileKind::Stream,
-        };
-        Ok(Some(FileStatus { kind, version: version_of(&metadata) }))
-    }
-
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        let mut names = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        names.sort_unstable();
-        Ok(names)
-    }
-
-    fn open(&self, path: &Path) -> io::Result<Box<dyn OpenFile>> {
-        Ok(Box::new(File::open(path)?))
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 
-impl OpenFile for File {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        FileExt::read_at(self, buffer, offset)
-    }
-
-    fn version(&self) -> io::Result<FileVersion> {
-        Ok(version_of(&self.metadata()?))
-    }
-}
-
-fn version_of(metadata: &Metadata) -> FileVersion {
-    FileVersion {
-        bytes: metadata.len(),
-        identity: (metadata.dev(), metadata.ino()),
-        modified: (metadata.mtime(), metadata.mtime_nsec()),
+/// Gives all that `source` has to a new file, closes that, and returns the number of bytes.
+pub fn copy_into(source: &mut dyn Read, file: &mut dyn NewFile) -> io::Result<u64> {
+    let (mut buffer, mut total) = (vec![0; 256 << 10], 0);
+    loop {
+        match source.read(&mut buffer) {
+            Ok(0) => return file.close().map(|()| total),
+            Ok(count) => total += file.write(&buffer[..count]).map(|()| count as u64)?,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
     }
 }
 
-/// The local path that a plain path or a `file:` URI names. Other file systems are refused.
-pub fn local_path(location: &OsStr) -> Result<PathBuf> {
-    let bytes = location.as_bytes();
-    let path = match bytes.strip_prefix(b"file://").or(bytes.strip_prefix(b"file:")) {
-        Some(path) if path.starts_with(b"/") => path,
-        _ => bytes,
-    };
-    let scheme_length = path.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-    if scheme_length > 0 && path[scheme_length..].starts_with(b"://") {
-        return Err(Error::Invalid(format!(
-            "{} is not a local path: mapmill has only local files",
-            location.display()
-        )));
+/// Copies a file, or a directory with all that is in it. Links are followed, and directories merge.
+pub fn copy_tree(files: &dyn FileSystem, from: &Path, to: &Path) -> io::Result<()> {
+    if files.status(from)?.is_none_or(|status| status.kind != FileKind::Directory) {
+        return copy_into(&mut FileReader::open(files, from)?, &mut *files.create(to, false)?).map(drop);
     }
-    if path.is_empty() {
-        return Err(Error::Invalid("an empty string is not a path".into()));
+    if to.starts_with(from) {
+        return Err(io::Error::other(format!("it holds {}", to.display())));
     }
-    Ok(OsStr::from_bytes(path).into())
+    files.create_directory(to)?;
+    files.list(from)?.iter().try_for_each(|entry| copy_tree(files, &from.join(&entry.name), &to.join(&entry.name)))
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use mapmill_job::{Error, IoContext, Result};
 use regex_lite::Regex;
 
-use crate::{FileKind, FileSystem};
+use crate::{FileKind, FileSystem, split_uri};
 
 /// Braces multiply, so a short pattern could stand for billions.
 const MAX_ALTERNATIVES: usize = 1_000_000;
@@ -32,8 +32,10 @@ pub fn split_path_list(list: &str) -> Vec<&str> {
 pub fn glob(files: &dyn FileSystem, pattern: &Path) -> Result<Vec<PathBuf>> {
     let invalid = |why: &str| Error::Input(format!("the input pattern {} {why}", pattern.display()));
     let mut matches = BTreeSet::new();
-    for plain in expand_braces(&pattern.to_string_lossy()).map_err(invalid)? {
-        let mut candidates = vec![PathBuf::from(if plain.starts_with('/') { "/" } else { "" })];
+    let text = pattern.to_string_lossy();
+    let (root, text) = split_uri(pattern).unwrap_or(("", &text));
+    for plain in expand_braces(text).map_err(invalid)? {
+        let mut candidates = vec![PathBuf::from(root.to_owned() + if plain.starts_with('/') { "/" } else { "" })];
         for component in plain.split('/').filter(|component| !component.is_empty()) {
             if has_wildcard(component.as_ref()) {
                 let regex = compile(component).ok_or_else(|| invalid("has an unfinished [ or \\"))?;
@@ -56,7 +58,7 @@ fn matching_children(files: &dyn FileSystem, parents: &[PathBuf], regex: &Regex)
     for parent in parents {
         let directory = if parent.as_os_str().is_empty() { Path::new(".") } else { parent };
         if files.status(directory).at("read", directory)?.is_some_and(|status| status.kind == FileKind::Directory) {
-            let names = files.list(directory).at("list", directory)?.into_iter();
+            let names = files.list(directory).at("list", directory)?.into_iter().map(|entry| entry.name);
             children.extend(names.filter(|name| regex.is_match(&name.to_string_lossy())).map(|name| parent.join(name)));
         }
     }

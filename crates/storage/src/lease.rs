@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 /// Starts the name of a link, inside a leased directory, to another in which the same job has something.
 const SIBLING_LINK: &str = "also-in-";
 
-static NAME_PREFIX: LazyLock<String> = LazyLock::new(|| {
+pub(crate) static NAME_PREFIX: LazyLock<String> = LazyLock::new(|| {
     // Host names such as `localhost` are not unique by themselves.
     let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
     format!(".mapmill-{:08x}-", crc32fast::hash((crate::host_name() + &machine).as_bytes()))
@@ -27,6 +27,7 @@ static HELD: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// no more can be made. No job may be committing.
 pub fn remove_all_temporary_files() {
     crate::links::release_all();
+    crate::hdfs::lease::release_all();
     let held = HELD.lock();
     held.iter().for_each(|path| remove_tree(path));
     std::mem::forget(held);

@@ -1,23 +1,36 @@
-//! Where a job's files are: finding and reading input, keeping scratch, and publishing output.
+//! Where a job's files are, on this machine or on HDFS: finding and reading input, keeping scratch, and publishing
+//! output.
 
 mod attempt;
 mod committer;
 mod file_system;
+mod files;
 mod glob;
+mod hdfs;
 mod lease;
 mod links;
+mod local;
+mod location;
 mod output_file;
 mod overwrite;
 mod scratch;
+mod staging;
 
-pub use attempt::{AttemptOutput, StagedOutput};
-pub use committer::OutputCommitter;
-pub use file_system::{FileKind, FileStatus, FileSystem, Local, OpenFile, local_path};
+pub use attempt::AttemptOutput;
+pub use committer::StagedOutput;
+pub use file_system::{
+    Block, Entry, FileKind, FileReader, FileStatus, FileSystem, NewFile, OpenFile, copy_into, copy_tree,
+};
+pub use files::Files;
 pub use glob::{glob, has_wildcard, split_path_list};
+pub use hdfs::{Attributes, Hdfs, HdfsLease};
 pub use lease::remove_all_temporary_files;
 pub use links::is_temporary_link;
+pub use local::Local;
+pub use location::{is_on_hdfs, local_path, resolve, resolve_local_first, split_uri};
 pub use output_file::OutputFile;
 pub use scratch::Scratch;
+pub use staging::OutputStaging;
 
 /// The name of this machine.
 pub fn host_name() -> String {

@@ -21,7 +21,8 @@ const MARK: &str = "/.//././/.";
 
 /// Whether a path is one of these links, and so not one of the user's files.
 pub fn is_temporary_link(path: &Path) -> bool {
-    fs::read_link(path).is_ok_and(|target| target.as_os_str().as_bytes().starts_with(MARK.as_bytes()))
+    !crate::is_on_hdfs(path)
+        && fs::read_link(path).is_ok_and(|target| target.as_os_str().as_bytes().starts_with(MARK.as_bytes()))
 }
 
 static HELD: Mutex<Vec<Arc<Hold>>> = Mutex::new(Vec::new());

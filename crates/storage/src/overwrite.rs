@@ -1,10 +1,13 @@
 //! Decides whether an existing directory may be replaced.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Error, IoContext, Result};
+
+use crate::committer::Target;
+use crate::{FileKind, FileStatus, FileSystem, is_on_hdfs};
 
 /// Side files can have any name, so they carry this extended attribute.
 const PRODUCT_MARK: &str = "user.mapmill.product";
@@ -19,26 +22,37 @@ pub(crate) fn mark_as_product(path: &Path, permissions: fs::Permissions) {
     }
 }
 
-/// Refuses a directory that holds anything but a job's products.
-pub(crate) fn check_replaceable(directory: &Path) -> Result<()> {
-    let refuse = |why: String| Err(Error::Output(format!("will not overwrite {}: {why}", directory.display())));
-    if !fs::symlink_metadata(directory).at("read", directory)?.is_dir() {
+/// Refuses what is not a directory of a job's products, or cannot be swapped.
+pub(crate) fn check_replaceable(files: &dyn FileSystem, target: &Target, existing: FileStatus) -> Result<()> {
+    let Target { path, shown_path, .. } = target;
+    let refuse = |why: String| Err(Error::Output(format!("will not overwrite {}: {why}", path.display())));
+    if existing.kind != FileKind::Directory || existing.is_link {
         return refuse("it is not a directory".into());
     }
-    match first_stranger(directory).at("list", directory)? {
-        Some(path) => refuse(format!("{} is not a job's product", path.display())),
-        None => Ok(()),
+    if let Some(stranger) = first_stranger(files, path).at("list", path)? {
+        return refuse(format!("{} is not a job's product", stranger.display()));
     }
+    if is_on_hdfs(path) {
+        return Ok(());
+    }
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).at("replace", shown_path)?;
+    if fs::metadata(path.join("..")).at("read", path)?.dev() != existing.version.identity.0 {
+        let path = shown_path.display();
+        return Err(Error::Output(format!("cannot replace {path}: it is a mount point; name a directory in it")));
+    }
+    Ok(())
 }
 
-fn first_stranger(directory: &Path) -> std::io::Result<Option<PathBuf>> {
-    for entry in fs::read_dir(directory)? {
-        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
-        if kind.is_dir() {
-            if let Some(stranger) = first_stranger(&path)? {
+fn first_stranger(files: &dyn FileSystem, directory: &Path) -> std::io::Result<Option<PathBuf>> {
+    let is_marked = |path: &Path| !is_on_hdfs(path) && rustix::fs::lgetxattr(path, PRODUCT_MARK, &mut [0u8; 1]).is_ok();
+    for entry in files.list(directory)? {
+        let path = directory.join(entry.name);
+        let status = entry.status.map_or_else(|| files.status(&path), |status| Ok(Some(status)))?;
+        if status.is_some_and(|status| status.kind == FileKind::Directory && !status.is_link) {
+            if let Some(stranger) = first_stranger(files, &path)? {
                 return Ok(Some(stranger));
             }
-        } else if !has_product_name(&path) && rustix::fs::lgetxattr(&path, PRODUCT_MARK, &mut [0u8; 1]).is_err() {
+        } else if !has_product_name(&path) && !is_marked(&path) {
             return Ok(Some(path));
         }
     }

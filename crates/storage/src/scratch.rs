@@ -26,11 +26,6 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         self.lease.path()
     }
-
-    /// Removes a directory that a task has finished with.
-    pub fn discard(directory: &Path) {
-        crate::lease::remove_tree(directory);
-    }
 }
 
 /// Spilling to a tmpfs would spend the memory that the spill is meant to save.

@@ -22,6 +22,23 @@ const LOCALE_CATEGORIES: [&str; 11] = [
     "LC_TIME",
 ];
 
+/// The changes that give commands byte collation, so that `sort`, `join` and `comm` agree with the order in which lines
+/// arrive. They keep the rest of the submitter's locale and its time zone, even on another machine.
+pub fn submitters_variables(dialect: Dialect, is_elsewhere: bool) -> Vec<(String, Option<OsString>)> {
+    if dialect == Dialect::Hadoop {
+        return Vec::new();
+    }
+    let all = std::env::var_os("LC_ALL").filter(|locale| !locale.is_empty());
+    let mut variables = vec![("LC_ALL", None), ("LC_COLLATE", Some("C".into()))];
+    variables.extend(LOCALE_CATEGORIES.map(|category| (category, all.clone().or_else(|| std::env::var_os(category)))));
+    if is_elsewhere {
+        let link = std::fs::read_link("/etc/localtime").ok();
+        let zone = link.and_then(|link| Some(link.to_str()?.split_once("zoneinfo/")?.1.into()));
+        variables.extend([("LANG", std::env::var_os("LANG")), ("TZ", std::env::var_os("TZ").or(zone))]);
+    }
+    variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
 /// Changes to the inherited environment. Later ones win.
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -33,14 +50,11 @@ pub struct Environment {
 
 impl Environment {
     /// The part that is the same for all tasks of a job.
-    pub fn for_job(commands: &Commands, settings: &Settings) -> Self {
+    pub fn for_job(commands: &Commands, settings: &Settings, variables: &[(String, Option<OsString>)]) -> Self {
         let character_limit = settings.get(&properties::ENVIRONMENT_LIMIT).try_into().ok();
-        let mut environment = Self { properties: Vec::new(), variables: Vec::new(), character_limit };
+        let mut environment = Self { properties: Vec::new(), variables: variables.into(), character_limit };
         for (name, value) in settings.all_spellings() {
             environment.set_property(&[name], value);
-        }
-        if commands.dialect == Dialect::Native {
-            environment.collate_by_bytes();
         }
         let given = commands.environment.iter().map(|(name, value)| (name.clone(), Some(value.into())));
         environment.variables.extend(given);
@@ -57,15 +71,6 @@ impl Environment {
             let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
             self.properties.push((name, value.clone()));
         }
-    }
-
-    /// Makes `sort`, `join` and `comm` agree with the order in which lines arrive, and leaves the rest of the locale.
-    fn collate_by_bytes(&mut self) {
-        if let Some(locale) = std::env::var_os("LC_ALL").filter(|locale| !locale.is_empty()) {
-            self.variables.push(("LC_ALL".into(), None));
-            self.variables.extend(LOCALE_CATEGORIES.map(|category| (category.into(), Some(locale.clone()))));
-        }
-        self.variables.push(("LC_COLLATE".into(), Some("C".into())));
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<OsString> {

@@ -12,7 +12,7 @@ mod stderr;
 
 pub use child::{Feed, OutputMode};
 pub use command::CommandLine;
-pub use environment::Environment;
+pub use environment::{Environment, submitters_variables};
 pub use group::ProcessGroup;
 pub use launcher::{Launcher, StderrLog};
 pub use lines::{KeySplitter, write_lines};

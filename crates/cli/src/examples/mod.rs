@@ -39,12 +39,13 @@ impl Example {
             Self::Wordcount(paths) => (word_count::JOB, paths),
             Self::Sort(paths) => (sort::JOB, paths),
         };
+        let detaches = paths.job.detach;
         let submission = paths.inputs.iter().fold(job.submission(), |submission, path| submission.input(path));
         let submission =
             paths.job.properties().fold(submission, |submission, (name, value)| submission.set(&name, value));
         let display = Display::new();
-        let finished = display.follow(submission.header(false).output(paths.output).submit()?)?;
-        display.summarise(&finished, true);
+        let finished = display.follow(submission.header(false).output(paths.output).submit()?, detaches)?;
+        finished.inspect(|finished| display.summarise(finished, true));
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use crate::display::printable;
 
 pub const STREAM_JOB: &str = "streaming.StreamJob";
 const JOB: &str = "mapreduce.Job";
+const SUBMITTER: &str = "mapreduce.JobSubmitter";
 const POLL: Duration = Duration::from_millis(250);
 
 pub fn info(logger: &str, message: impl Display) {
@@ -26,26 +27,47 @@ fn line(level: &str, logger: &str, message: impl Display) {
     ));
 }
 
+/// Prints what Hadoop's `JobSubmitter` does.
+pub fn announce(job: &RunningJob) {
+    if let Some(cluster) = job.cluster() {
+        let connecting = format_args!("Connecting to ResourceManager at {}", cluster.resource_managers);
+        info("client.DefaultNoHARMFailoverProxyProvider", connecting);
+    }
+    info(SUBMITTER, format_args!("number of splits:{}", job.status().maps.total));
+    if let Some(cluster) = job.cluster() {
+        info(SUBMITTER, format_args!("Submitting tokens for job: {}", job.id()));
+        info("impl.YarnClientImpl", format_args!("Submitted application {}", job.id().application_name()));
+        info(JOB, format_args!("The url to track the job: {}", cluster.tracking_url));
+    }
+}
+
+/// Prints what has happened since the last call.
+pub fn show_events(job: &RunningJob) {
+    for event in job.take_events() {
+        match event {
+            JobEvent::Notice(notice) => line("WARN", JOB, notice),
+            JobEvent::AttemptFailed { failure, .. } => {
+                let attempt = failure.attempt.map(|attempt| attempt.name(job.id())).unwrap_or_default();
+                info(JOB, format_args!("Task Id : {attempt}, Status : FAILED\nError: {failure}"));
+            }
+            _ => {}
+        }
+    }
+}
+
 /// Prints a job's progress until it ends, and then its counters.
 pub fn follow(job: &RunningJob) {
     let (id, mut status, mut shown) = (job.id(), job.status(), None);
-    info("mapreduce.JobSubmitter", format_args!("number of splits:{}", status.maps.total));
     info(JOB, format_args!("Running job: {id}"));
+    if let Some(cluster) = job.cluster() {
+        info(JOB, format_args!("Job {id} running in uber mode : {}", cluster.is_uber));
+    }
     loop {
         let percents = [status.maps, status.reduces].map(|tally| (tally.progress * 100.0).round());
         if shown.replace(percents) != Some(percents) {
             info(JOB, format_args!(" map {}% reduce {}%", percents[0], percents[1]));
         }
-        for event in job.take_events() {
-            match event {
-                JobEvent::Notice(notice) => line("WARN", JOB, notice),
-                JobEvent::AttemptFailed { failure, .. } => {
-                    let attempt = failure.attempt.map(|attempt| attempt.name(id)).unwrap_or_default();
-                    info(JOB, format_args!("Task Id : {attempt}, Status : FAILED\nError: {failure}"));
-                }
-                _ => {}
-            }
-        }
+        show_events(job);
         let ending = match &status.state {
             JobState::Running => {
                 job.wait_for(POLL);

@@ -17,7 +17,7 @@ const LAUNCH_ERROR: u8 = 5;
 
 pub fn execute(arguments: Vec<OsString>) -> ExitCode {
     let outcome = match options::parse(arguments) {
-        Ok(Some(spec)) => run(spec),
+        Ok(Some((spec, is_in_background))) => run(spec, is_in_background),
         Ok(None) => std::io::stdout().write_all(options::USAGE.as_bytes()).map_err(|_| BAD_ARGUMENTS_OR_FAILED_JOB),
         Err(error) => {
             log::error(log::STREAM_JOB, format_args!("{error:#}\nTry -help for more information"));
@@ -27,14 +27,22 @@ pub fn execute(arguments: Vec<OsString>) -> ExitCode {
     outcome.inspect_err(|_| say("Streaming Command Failed!")).map_or_else(ExitCode::from, |()| ExitCode::SUCCESS)
 }
 
-fn run(spec: JobSpec) -> Result<(), u8> {
+fn run(spec: JobSpec, is_in_background: bool) -> Result<(), u8> {
     let output = spec.output.clone();
     let job = mapmill_runtime::submit(spec, &Frontend::default()).map_err(|error| {
         log::error(log::STREAM_JOB, format_args!("Error Launching job : {}", capitalised(&error.to_string())));
         if matches!(error, Error::Invalid(_)) { BAD_ARGUMENTS_OR_FAILED_JOB } else { LAUNCH_ERROR }
     })?;
-    log::follow(&job);
-    if job.wait().is_err() {
+    log::announce(&job);
+    let ended = if is_in_background && job.cluster().is_some() {
+        log::show_events(&job);
+        log::info(log::STREAM_JOB, "Job is running in background.");
+        job.detach().map(drop)
+    } else {
+        log::follow(&job);
+        job.wait().map(drop)
+    };
+    if ended.is_err() {
         log::error(log::STREAM_JOB, "Job not successful!");
         return Err(BAD_ARGUMENTS_OR_FAILED_JOB);
     }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use mapmill_job::{Commands, Dialect, JobSpec, Output, Program, Settings, ShippedFile, properties};
-use mapmill_storage::{local_path, split_path_list};
+use mapmill_storage::split_path_list;
 
 use crate::options::parse_assignment;
 
@@ -22,14 +22,14 @@ Usage: mapmill streaming -input PATH -output DIR -mapper CMD [OPTIONS]
   -files PATH[#NAME],... Files to put in each task's working directory; also -file and -cacheFile
   -cmdenv NAME=VALUE     Set a variable for the commands
   -D NAME=VALUE          Set a property; also -jobconf
+  -background            Leave a job on YARN running, once it is submitted
   -help                  Print this
 ";
 
 /// Options of Hadoop's that would change the job, and that mapmill lacks.
-const UNSUPPORTED: [&str; 13] = [
+const UNSUPPORTED: [&str; 12] = [
     "additionalconfspec",
     "archives",
-    "background",
     "cacheArchive",
     "conf",
     "inputreader",
@@ -51,14 +51,15 @@ struct Given {
     reducer: Option<String>,
     reducers: Option<String>,
     files: Vec<ShippedFile>,
+    is_in_background: bool,
     environment: Vec<(String, String)>,
     settings: Settings,
     /// These win over `-D`, wherever they stand.
     job_conf: Vec<(String, String)>,
 }
 
-/// The job that the arguments describe, or `None` if they ask for help.
-pub fn parse(arguments: Vec<OsString>) -> Result<Option<JobSpec>> {
+/// The job that the arguments describe and whether to leave it running, or `None` if they ask for help.
+pub fn parse(arguments: Vec<OsString>) -> Result<Option<(JobSpec, bool)>> {
     let text = |argument: OsString| argument.into_string().map_err(|it| anyhow!("{} is not UTF-8", it.display()));
     let mut arguments = arguments.into_iter().map(text).collect::<Result<Vec<_>>>()?.into_iter().peekable();
     let mut given = Given::default();
@@ -69,6 +70,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Option<JobSpec>> {
         match option {
             "help" | "info" | "h" => return Ok(None),
             "verbose" | "debug" => {}
+            "background" => given.is_in_background = true,
             "input" | "file" | "cacheFile" => {
                 given.take(option, value()?)?;
                 while let Some(another) = arguments.next_if(|next| !next.starts_with('-')) {
@@ -82,7 +84,8 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Option<JobSpec>> {
             },
         }
     }
-    given.into_spec().map(Some)
+    let is_in_background = given.is_in_background;
+    given.into_spec().map(|spec| Some((spec, is_in_background)))
 }
 
 impl Given {
@@ -100,7 +103,7 @@ impl Given {
             "files" | "file" | "cacheFile" => {
                 for file in value.split(',') {
                     let (path, alias) = file.split_once('#').map_or((file, None), |(path, it)| (path, Some(it.into())));
-                    self.files.push(ShippedFile { source: local_path(path.as_ref())?, alias });
+                    self.files.push(ShippedFile { source: path.into(), alias });
                 }
             }
             // `PipeMapRed.addEnvironment` cuts at spaces, and passes over what has no `=`.
@@ -108,7 +111,8 @@ impl Given {
             "D" => assignment().and_then(|(name, value)| set(&mut self.settings, &name, &value))?,
             "jobconf" => self.job_conf.push(assignment()?),
             "fs" => self.settings.set("fs.defaultFS", &value)?,
-            "jt" => self.settings.set("mapreduce.framework.name", if value == "local" { "local" } else { "yarn" })?,
+            "jt" if value.eq_ignore_ascii_case("local") => self.settings.set(properties::FRAMEWORK.name(), "local")?,
+            "jt" => self.settings.set("yarn.resourcemanager.address", &value)?,
             "io" if value == "text" => {}
             "inputformat" if is_class(&value, "TextInputFormat") => {}
             "outputformat" if is_class(&value, "TextOutputFormat") => {}

@@ -60,7 +60,7 @@ impl Place {
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).stdin(Stdio::null());
-        command.env("TMPDIR", self.path("../scratch")).env("MAPMILL", MAPMILL);
+        command.env("TMPDIR", self.path("../scratch")).env("MAPMILL", MAPMILL).env_remove("HADOOP_CONF_DIR");
         command
     }
 

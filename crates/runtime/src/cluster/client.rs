@@ -1,0 +1,185 @@
+//! Submits a job to YARN.
+
+use std::path::Path;
+use std::sync::mpsc::channel;
+use std::thread;
+use std::time::Duration;
+
+use mapmill_job::{
+    Error, IoContext, JobSpec, JobState, JobStatus, Output, Resources, Result, Settings, TaskKind, TaskTally,
+    properties,
+};
+use mapmill_master::JobPlan;
+use mapmill_storage::{FileSystem, Files, copy_tree, is_on_hdfs, resolve, split_uri};
+use mapmill_yarn::{Application, ApplicationReport, ApplicationState, Client, Launch, RemoteFile, Secret};
+
+use super::follower::Follower;
+use super::job_file::{self, JobFile};
+use super::program_cache;
+use super::staging::{StagingArea, remote_file};
+use crate::context::Here;
+use crate::handle::Shared;
+use crate::shipping::{Shipment, sources_for_cluster};
+use crate::submit::{Draft, Prepared, make_scratch, stage_output};
+use crate::{ClusterJob, Frontend, JobContext, RunningJob, roles};
+
+/// The directory of shipped files, in staging and in a container. Their own names must not reach its launch script.
+const SHIPPED: &str = "files";
+
+pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>) -> Result<RunningJob> {
+    spec.settings.unset(mapmill_rpc::USER_PROPERTY);
+    spec.settings.set(mapmill_rpc::USER_PROPERTY, &mapmill_rpc::user_name(&spec.settings))?;
+    let area = StagingArea::locate(&spec.settings)?;
+    check_supported(&spec)?;
+    let (files, client) = (Files::new(&spec.settings), Client::new(&spec.settings)?);
+    let (id, largest) = client.new_job()?;
+    check_sizes(&spec, largest, "this cluster")?;
+
+    let (scratch, area) = (make_scratch(&spec, id)?, StagingArea::open(&files, area, &spec.settings)?);
+    let lease = area.create_directory(id)?;
+    let directory = lease.path().to_owned();
+    let output = stage_output(&spec, id, &files, &scratch, &directory)?;
+    let shipment = Shipment::for_client(&spec, &files, scratch.path())?;
+    let here = Here { scratch: scratch.path().to_owned(), shipment, ..Here::default() };
+    let draft = Draft { id, spec, files: files.clone(), output: &output, here, uploads: Some(directory.join("input")) };
+    let Prepared { job, plan, .. } = draft.prepare(frontend, &mut notices)?;
+
+    let (settings, is_uber) = (&job.spec.settings, is_small(&job.spec, &plan));
+    let replicated = Files::new(&with_submit_replication(settings)?);
+    let program = program_cache::upload(&replicated, &area, &directory, settings)?;
+    let mut remote_files = vec![remote_file(&files, &program, job_file::PROGRAM_NAME, true)?];
+    let shipment = upload_shipped_files(&job.spec, &replicated, &directory, &mut remote_files, &mut notices)?;
+    let tally = |total| TaskTally { total, ..TaskTally::default() };
+    let status = JobStatus { maps: tally(job.maps), reduces: tally(plan.reduces), ..JobStatus::default() };
+    let job_file = JobFile {
+        job: JobContext { here: Here { shipment, ..Here::default() }, ..JobContext::clone(&job) },
+        splits: plan.splits,
+        // The scheduler's names win, because an ask for a rack that it does not know is never met.
+        racks: plan.racks.into_iter().chain(client.racks()?).collect(),
+        files: remote_files.clone(),
+        is_uber,
+        directory: directory.clone(),
+        resource_managers: client.addresses(),
+    };
+    remote_files.push(remote_file(&files, &job_file.write(&files)?, job_file::NAME, false)?);
+
+    let (secret, (events, kills)) = (Secret::generate(), channel());
+    let launch = Launch::new(&remote_files, roles::YARN_MASTER, &secret.to_credentials(), settings);
+    let shared = Shared::begin(id, notices, &events);
+    shared.publish(status);
+    let application = Application { id, settings, master: job.spec.master_resources(), launch: &launch };
+    let tracking_url = submit_until_accepted(&client, &application)?.tracking_url;
+    output.hand_over();
+    lease.hand_over();
+
+    let download = (!job.output.is_published()).then_some(scratch);
+    let result = download.as_ref().map_or_else(|| job.output.result_directory(), |it| it.path().join("result"));
+    let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
+    let handle = RunningJob::new(&job, &shared, &events, result.clone(), Some(cluster_job));
+    let follower = Follower { job, client, secret, shared, kills, directory };
+    let follow = move || {
+        area.sweep(&follower.client, id);
+        follower.run(download.map(|scratch| (scratch, result)));
+    };
+    thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
+    Ok(handle)
+}
+
+fn check_supported(spec: &JobSpec) -> Result<()> {
+    roles::check_can_serve("on YARN")?;
+    let is_set = |name| spec.settings.text(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
+    let problem = match &spec.output {
+        Output::Directory { path, .. } if !is_on_hdfs(&resolve(path, &spec.settings)?) => {
+            format!(
+                "{} is on this machine, where the cluster's nodes cannot write; name a path on HDFS",
+                path.display()
+            )
+        }
+        _ if spec.reducers() > 0 && is_set("mapreduce.shuffle.ssl.enabled") => {
+            "mapmill cannot shuffle over TLS, which mapreduce.shuffle.ssl.enabled asks for".into()
+        }
+        _ if mapmill_rpc::is_secured(&spec.settings) => "mapmill cannot run jobs on a cluster with Kerberos".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(problem))
+}
+
+/// Refuses containers larger than `place` has.
+pub(super) fn check_sizes(spec: &JobSpec, largest: Resources, place: &str) -> Result<()> {
+    let needs = [
+        ("the master", spec.master_resources(), "yarn.app.mapreduce.am.resource.mb and .cpu-vcores"),
+        ("a map", spec.resources(TaskKind::Map), "mapreduce.map.memory.mb and .cpu.vcores"),
+        ("a reduce", spec.resources(TaskKind::Reduce), "mapreduce.reduce.memory.mb and .cpu.vcores"),
+    ];
+    let mut needs = needs.iter().take(if spec.reducers() == 0 { 2 } else { 3 });
+    needs.find(|(_, need, _)| largest.minus(*need).is_none()).map_or(Ok(()), |(who, need, names)| {
+        Err(Error::Invalid(format!(
+            "{who} asks for {need} ({names}), but the largest container in {place} has {largest}"
+        )))
+    })
+}
+
+/// Hadoop's `JobImpl.makeUberDecision`, in which a size that is not set fits any master.
+fn is_small(spec: &JobSpec, plan: &JobPlan) -> bool {
+    let (settings, master) = (&spec.settings, spec.master_resources());
+    let most_bytes = settings.optional(&properties::UBER_MAX_BYTES).unwrap_or(settings.get(&properties::BLOCK_SIZE)).0;
+    let fits = |kind, memory| {
+        settings.optional(memory).unwrap_or(0) <= master.memory_mb as i64 && spec.resources(kind).cores <= master.cores
+    };
+    settings.get(&properties::UBER)
+        && plan.splits.len() <= settings.get(&properties::UBER_MAX_MAPS) as usize
+        && plan.reduces <= settings.get(&properties::UBER_MAX_REDUCES)
+        && plan.splits.iter().map(|split| split.bytes).sum::<u64>() <= most_bytes
+        && fits(TaskKind::Map, &properties::MAP_MEMORY_MB)
+        && (plan.reduces == 0 || fits(TaskKind::Reduce, &properties::REDUCE_MEMORY_MB))
+}
+
+/// Every node reads these files at once.
+fn with_submit_replication(settings: &Settings) -> Result<Settings> {
+    let mut settings = settings.clone();
+    settings.set("dfs.replication", &settings.get(&properties::SUBMIT_REPLICATION).to_string()).map(|()| settings)
+}
+
+/// Gives the shipment as a container will have it, and adds what its node must copy to `remote_files`.
+fn upload_shipped_files(
+    spec: &JobSpec,
+    files: &Files,
+    directory: &Path,
+    remote_files: &mut Vec<RemoteFile>,
+    notices: &mut Vec<String>,
+) -> Result<Shipment> {
+    let is_plain = |path: &str| path.chars().all(|it| it.is_ascii_alphanumeric() || "/._-".contains(it));
+    let (uploads, mut shipment, mut has_uploads) = (directory.join(SHIPPED), Shipment::default(), false);
+    for (name, source) in sources_for_cluster(spec, notices)? {
+        if split_uri(&source).is_some_and(|(_, path)| is_plain(path)) {
+            let copy = format!("file-{}", remote_files.len());
+            remote_files.push(remote_file(files, &source, &copy, true)?);
+            shipment.add(name.into(), copy.into());
+        } else {
+            let copy = uploads.join(&name);
+            let parent = files.create_directories(copy.parent().expect("it is in staging"));
+            parent.and_then(|()| copy_tree(files, &source, &copy)).at("ship", &source)?;
+            let top = name.iter().next().expect("a name is not empty");
+            shipment.add(top.into(), Path::new(SHIPPED).join(top));
+            has_uploads = true;
+        }
+    }
+    remote_files.extend(has_uploads.then(|| remote_file(files, &uploads, SHIPPED, false)).transpose()?);
+    Ok(shipment)
+}
+
+/// A queue refuses a job only after the call that submits it has returned.
+fn submit_until_accepted(client: &Client, application: &Application<'_>) -> Result<ApplicationReport> {
+    client.submit(application)?;
+    loop {
+        match client.report(application.id)? {
+            // The ResourceManager failed over before it had stored the application.
+            None => client.submit(application)?,
+            Some(ApplicationReport { state: ApplicationState::New, .. }) => thread::sleep(Duration::from_millis(10)),
+            Some(ApplicationReport { state: ApplicationState::Ended(JobState::Failed(failure), _), .. }) => {
+                return Err(Error::Cluster(format!("the ResourceManager refused the job: {failure}")));
+            }
+            Some(report) => return Ok(report),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The shuffle between containers: from the disk on a reducer's own node, and from the others' shuffle service.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Read};
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mapmill_engine::{MapOutput, Merger, SegmentWriter, Store};
+use mapmill_job::{AttemptId, Counter, Error, FinishedMap, IoContext, JobId, Reporter, Result, properties};
+use mapmill_yarn::{ShuffleClient, ThisContainer};
+use parking_lot::Mutex;
+
+use crate::JobContext;
+use crate::map_files::MapFiles;
+use crate::map_side::count_spills;
+use crate::shuffle::{Copying, Shuffle};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub(super) struct ThroughService {
+    job: JobId,
+    files: MapFiles,
+    client: ShuffleClient,
+    /// A job with no reducers needs none.
+    own_server: Option<Arc<str>>,
+    parallel_copies: usize,
+    patience: Duration,
+    store: Arc<Store>,
+    /// Kept between fetches, since each writer has a spill file of its own.
+    writers: Mutex<Vec<SegmentWriter>>,
+}
+
+impl ThroughService {
+    pub fn new(job: &JobContext, container: &ThisContainer, store: &Arc<Store>) -> Self {
+        Self {
+            job: job.id,
+            files: MapFiles::new(job, &container.local_directories),
+            client: ShuffleClient::new(job.id, &container.secret),
+            own_server: container.shuffle_server().ok().map(Into::into),
+            parallel_copies: job.spec.settings.get(&properties::PARALLEL_COPIES).get() as usize,
+            patience: Duration::from_millis(job.spec.settings.get(&properties::FETCH_PATIENCE)),
+            store: Arc::clone(store),
+            writers: Mutex::default(),
+        }
+    }
+
+    /// Fetches some maps of one node, and tries again while that makes progress or patience lasts.
+    fn fetch_batch(&self, mut maps: &[&FinishedMap], input: &Copying<'_>) -> Result<()> {
+        let (mut give_up, mut pause) = (None, FIRST_PAUSE);
+        loop {
+            // A writer that fails is in the middle of a segment, so it is not used again.
+            let spare = self.writers.lock().pop();
+            let (mut writer, wanted) = (spare.map_or_else(|| SegmentWriter::new(&self.store), Ok)?, maps.len());
+            let fetched = self.request(&mut maps, input, &mut writer);
+            count_spills(input.reporter, &mut writer);
+            let Err(error) = fetched else { return Ok(self.writers.lock().push(writer)) };
+            give_up = give_up.filter(|_| maps.len() == wanted);
+            if Instant::now() >= *give_up.get_or_insert(Instant::now() + self.patience) {
+                return Err(error);
+            }
+            input.reporter.alive()?;
+            thread::sleep(pause);
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Takes each map off `maps` as it arrives.
+    fn request(&self, maps: &mut &[&FinishedMap], input: &Copying<'_>, writer: &mut SegmentWriter) -> Result<()> {
+        let server = maps[0].server.clone().ok_or(Error::Cluster("a map's node has no shuffle service".into()))?;
+        let names: Vec<_> = maps.iter().map(|map| map.attempt.name(self.job)).collect();
+        let fetching = || format!("fetch map output from {server}");
+        let mut outputs = self.client.request(&server, input.partition, &names).cannot(fetching)?;
+        for name in &names {
+            let output = outputs.next_output(name).cannot(fetching)?;
+            let (bytes, source) = (output.limit(), format!("the output of {name} on {server}"));
+            let segment = self.files.import(&mut Lively(output, input.reporter), writer, &source)?;
+            input.reporter.count(Counter::FetchedBytes, bytes);
+            input.add(maps[0], vec![segment], bytes)?;
+            *maps = &maps[1..];
+        }
+        Ok(())
+    }
+}
+
+impl Shuffle for ThroughService {
+    fn publish(&self, map: AttemptId, output: MapOutput, merger: &mut Merger<'_>) -> Result<Option<Arc<str>>> {
+        self.files.write(map, output, merger).map(|()| self.own_server.clone())
+    }
+
+    fn fetch(&self, maps: &[FinishedMap], input: &Copying<'_>, writer: &mut SegmentWriter) -> Result<()> {
+        let mut by_server = BTreeMap::<_, Vec<_>>::new();
+        maps.iter().for_each(|map| by_server.entry(&map.server).or_default().push(map));
+        let own: Vec<_> = by_server.remove(&self.own_server).into_iter().flatten().cloned().collect();
+        let mut nodes: VecDeque<_> = by_server.into_values().collect();
+        // Each reducer starts at another node, so that they do not all ask one at once.
+        nodes.rotate_left(input.partition as usize % nodes.len().max(1));
+        let (threads, nodes) = (nodes.len().min(self.parallel_copies), Mutex::new(nodes));
+        let copy = || {
+            let mut queue = std::iter::from_fn(|| nodes.lock().pop_front());
+            let copied = queue
+                .try_for_each(|maps| maps.chunks(ShuffleClient::BATCH).try_for_each(|it| self.fetch_batch(it, input)));
+            copied.inspect_err(|_| nodes.lock().clear())
+        };
+        thread::scope(|scope| {
+            let copiers: Vec<_> = (0..threads).map(|_| scope.spawn(copy)).collect();
+            let read = self.files.fetch(&own, input, writer);
+            copiers.into_iter().try_for_each(|copier| copier.join().unwrap_or_else(|it| resume_unwind(it))).and(read)
+        })
+    }
+}
+
+/// Makes each read a sign of life, since one map's output can take longer to arrive than the time-out.
+struct Lively<'a, R>(R, &'a Reporter);
+
+impl<R: Read> Read for Lively<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.alive().map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}

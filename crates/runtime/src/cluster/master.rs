@@ -1,0 +1,192 @@
+//! The ApplicationMaster's process.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mapmill_job::{
+    Counter, Error, Failure, IoContext, JobEvent, JobId, JobState, JobStatus, Result, TaskKind, properties,
+};
+use mapmill_master::{Event, JobPlan, Master, Sharing};
+use mapmill_storage::Local;
+use mapmill_yarn::{
+    ANYWHERE, Allocation, ApplicationState, Client, Launch, NodeManagers, Requests, Scheduler, ThisContainer,
+};
+use signal_hook::consts::SIGTERM;
+use signal_hook::iterator::Signals;
+
+use super::client::check_sizes;
+use super::containers::{Containers, Yard};
+use super::job_file::{self, JobFile};
+use super::server::{self, Server};
+use super::{node, staging};
+use crate::driver::Driver;
+use crate::handle::Shared;
+use crate::supply::{OnThisMachine, Threads, WorkerSupply};
+use crate::{Frontend, JobContext, ProgramFactory, machine, program, roles};
+
+/// Grants come only in the answer to a later call, so calls are frequent while anything is asked for.
+const EAGER_HEARTBEAT: Duration = Duration::from_millis(50);
+const IDLE_HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long after its start a master stays for a client that has not found it yet, to give it the counters.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// Whether YARN has ended this master, in which case YARN says how the job ended.
+static IS_DISMISSED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn serve_as_master(rust_jobs: &ProgramFactory) -> Result<()> {
+    let (container, started) = (ThisContainer::find()?, Instant::now());
+    let JobFile { job, splits, racks, files, is_uber, directory, .. } = JobFile::read(&Local, job_file::NAME.as_ref())?;
+    let ((events, inbox), shared) = (channel(), Arc::<Shared>::default());
+    machine::allow_open_files(u32::MAX);
+    dismiss_on_signal(events.clone())?;
+    let server = Server::start(&job, &container, &events, &shared)?;
+    let job = Arc::new(node::settle(job.spec.master_resources(), job, is_uber)?);
+    let (settings, sizes) =
+        (&job.spec.settings, [TaskKind::Map, TaskKind::Reduce].map(|kind| job.spec.resources(kind)));
+    let mut scheduler = Scheduler::register(settings, &container, server.port, sizes)?;
+    let (largest, queue) = (scheduler.largest, scheduler.queue.clone());
+
+    let ((requests, unsent), (answers, allocations)) = (channel(), channel());
+    let run = |requests: Sender<Requests>| -> Result<JobStatus> {
+        let program = program::build(&job, rust_jobs)?.into();
+        let mut plan = JobPlan::new(&job.spec, splits);
+        let mut supply: Box<dyn WorkerSupply> = if is_uber {
+            let counts = [(Counter::UberMaps, job.maps), (Counter::UberReduces, plan.reduces)];
+            counts
+                .into_iter()
+                .chain([(Counter::UberTasks, job.maps + plan.reduces)])
+                .for_each(|(it, count)| plan.counters.add(it, count.into()));
+            let threads = Box::new(Threads::new(&job, &program, &Frontend::default().log));
+            drop(allocations);
+            Box::new(OnThisMachine::new(
+                threads,
+                container.host.clone(),
+                job.spec.master_resources(),
+                &mut plan,
+                events.clone(),
+            ))
+        } else {
+            check_sizes(&job.spec, largest, &format!("the queue {queue}"))?;
+            let arguments = format!("{} {}:{}", roles::YARN_WORKER, container.host, server.port);
+            let mut launch = Launch::new(&files, &arguments, &container.credentials_for_workers(), settings);
+            if plan.reduces > 0 {
+                launch = container.shuffle_server().map(|_| launch.with_shuffle(job.id, &container.secret))?;
+            }
+            plan.sharing = Some(Sharing { ramp_up_limit: settings.get(&properties::RAMP_UP_LIMIT) });
+            plan.racks = racks.clone();
+            let (server, nodes, requests) = (Arc::clone(&server), NodeManagers::new(settings), requests.clone());
+            let (events, shared) = (events.clone(), Arc::clone(&shared));
+            Box::new(Containers::new(Yard {
+                server,
+                nodes,
+                launch,
+                sizes,
+                racks,
+                queue,
+                requests,
+                allocations,
+                events,
+                shared,
+            }))
+        };
+        let master = Master::new(plan);
+        shared.publish(master.status());
+        Ok(Driver { master, job: &job, program, supply: &mut *supply, shared: &shared, events: events.clone() }
+            .run(&inbox))
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| server::follow(&shared, 0, |update| Ok(log(job.id, started, &update.events))));
+        let status = thread::scope(|scope| {
+            let (scheduler, events, shared) = (&mut scheduler, &events, &shared);
+            scope.spawn(move || beat(scheduler, &unsent, &answers, events, shared));
+            run(requests).unwrap_or_else(|error| JobStatus { state: JobState::Failed(error.into()), ..shared.status() })
+        });
+        if !IS_DISMISSED.load(SeqCst) {
+            server.await_client(started + LINGER);
+        }
+        if IS_DISMISSED.load(SeqCst) || scheduler.finish(&status.state).inspect_err(|it| eprintln!("{it}")).is_err() {
+            // A client has time to wind the job up. This process has a quarter of a second.
+            if !server.has_client() {
+                let _ = staging::wind_up(&job, &directory, &state_when_dismissed(&job, status.state));
+            }
+            eprintln!("YARN ended the job's master");
+            std::process::exit(1);
+        }
+        if let Err(error) = staging::wind_up(&job, &directory, &status.state) {
+            shared.record(JobEvent::Notice(error.to_string()));
+        }
+        shared.publish(status);
+        server.see_clients_off(LINGER);
+    });
+    Ok(())
+}
+
+fn dismiss_on_signal(events: Sender<Event>) -> Result<()> {
+    let mut signals = Signals::new([SIGTERM]).cannot(|| "watch for signals".into())?;
+    thread::spawn(move || signals.forever().for_each(|_| dismiss(&events)));
+    Ok(())
+}
+
+fn dismiss(events: &Sender<Event>) {
+    IS_DISMISSED.store(true, SeqCst);
+    let _ = events.send(Event::Kill);
+}
+
+fn state_when_dismissed(job: &JobContext, own: JobState) -> JobState {
+    match Client::new(&job.spec.settings).and_then(|client| client.report(job.id)).ok().flatten().map(|it| it.state) {
+        _ if own == JobState::Succeeded => own,
+        Some(ApplicationState::Ended(state, _)) => state,
+        _ => JobState::Failed(Failure::new("its master was ended")),
+    }
+}
+
+/// Calls the scheduler until `unsent` closes. It has a thread of its own, so a long commit does not look like death.
+fn beat(
+    scheduler: &mut Scheduler,
+    unsent: &Receiver<Requests>,
+    answers: &Sender<Allocation>,
+    events: &Sender<Event>,
+    shared: &Shared,
+) {
+    let mut open_asks = BTreeSet::new();
+    loop {
+        let mut requests =
+            match unsent.recv_timeout(if open_asks.is_empty() { IDLE_HEARTBEAT } else { EAGER_HEARTBEAT }) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.unwrap_or_default(),
+            };
+        for later in unsent.try_iter() {
+            requests.asks.extend(later.asks);
+            requests.releases.extend(later.releases);
+        }
+        for ((kind, _), &count) in requests.asks.iter().filter(|((_, place), _)| place == ANYWHERE) {
+            _ = if count > 0 { open_asks.insert(*kind) } else { open_asks.remove(kind) };
+        }
+        let JobStatus { maps, reduces, .. } = shared.status();
+        requests.progress =
+            if reduces.total == 0 { maps.progress } else { (maps.progress + reduces.progress) / 2.0 } as f32;
+        match scheduler.allocate(&requests) {
+            Ok(allocation) => drop(answers.send(allocation).map(|()| events.send(Event::Tick))),
+            Err(Error::Killed) => return dismiss(events),
+            Err(error) => return drop(events.send(Event::Fail(error.into()))),
+        }
+    }
+}
+
+/// For `yarn logs`.
+fn log(job: JobId, started: Instant, events: &[JobEvent]) {
+    for event in events {
+        let line = match event {
+            JobEvent::AttemptStarted(attempt, host) => format!("{} started on {host}", attempt.name(job)),
+            JobEvent::AttemptSucceeded(attempt) => format!("{} succeeded", attempt.name(job)),
+            JobEvent::AttemptFailed { failure, .. } => failure.to_string(),
+            JobEvent::AttemptKilled(attempt, reason) => format!("{} was killed: {reason}", attempt.name(job)),
+            JobEvent::Notice(notice) => notice.clone(),
+        };
+        eprintln!("{:9.1} s  {line}", started.elapsed().as_secs_f64());
+    }
+}

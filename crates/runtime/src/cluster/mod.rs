@@ -1,0 +1,17 @@
+//! A job on YARN: its client, its master in the application's first container, and its workers in the others.
+
+mod client;
+mod containers;
+mod fetch;
+mod follower;
+mod handshake;
+mod job_file;
+mod master;
+mod node;
+mod program_cache;
+mod server;
+mod staging;
+
+pub(crate) use client::start;
+pub(crate) use master::serve_as_master;
+pub(crate) use node::serve_as_worker;

@@ -1,0 +1,116 @@
+//! A job's directory on HDFS, from its submission until someone has wound it up.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use mapmill_job::{Error, IoContext, JobId, JobState, Result, Settings, properties};
+use mapmill_storage::{FileSystem, Files, HdfsLease, is_on_hdfs, resolve, split_uri};
+use mapmill_yarn::{ApplicationState, Client, RemoteFile};
+
+use super::job_file::{self, JobFile};
+use crate::{JobContext, notification};
+
+/// Marks a staging directory as mapmill's. Whoever removes it sends the job's end notification, so only one does.
+const UNANNOUNCED: &str = "mapmill.unannounced";
+/// After this, a client is not going to submit its job, or to fetch its result.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+/// The directory that holds the staging directories of a user's jobs, stock ones too.
+pub(super) struct StagingArea {
+    files: Files,
+    pub path: PathBuf,
+}
+
+impl StagingArea {
+    pub fn locate(settings: &Settings) -> Result<PathBuf> {
+        let root = resolve(settings.get(&properties::STAGING).trim().as_ref(), settings)?;
+        if !is_on_hdfs(&root) {
+            let problem = "a job on YARN needs HDFS, but fs.defaultFS is this machine's disk";
+            return Err(Error::Invalid(format!("{problem}; set HADOOP_CONF_DIR to the cluster's configuration")));
+        }
+        Ok(root.join(mapmill_rpc::user_name(settings)).join(".staging"))
+    }
+
+    /// As Hadoop's `JobSubmissionFiles.getStagingDir`: whoever owns it could change the program that a job runs.
+    pub fn open(files: &Files, path: PathBuf, settings: &Settings) -> Result<Self> {
+        let (hdfs, user) = (files.hdfs(&path).at("stage the job in", &path)?, mapmill_rpc::user_name(settings));
+        let opened = match hdfs.attributes(&path).at("stage the job in", &path)? {
+            None => hdfs.create_private_directory(&path),
+            Some(found) if found.owner != user => {
+                Err(io::Error::other(format!("it is {}'s, not {user}'s", found.owner)))
+            }
+            Some(found) if found.permission != 0o700 => hdfs.set_mode(&path, 0o700),
+            Some(_) => Ok(()),
+        };
+        opened.at("stage the job in", &path).map(|()| Self { files: files.clone(), path })
+    }
+
+    pub fn create_directory(&self, job: JobId) -> Result<HdfsLease> {
+        let path = self.path.join(job.to_string());
+        let lease = HdfsLease::create(&self.files, &path).at("create", &path)?;
+        self.files.create_directory(&path.join(UNANNOUNCED)).at("write in", &path).map(|()| lease)
+    }
+
+    /// Winds up the jobs whose master died when no client was there to do it. It is a courtesy, so it cannot fail.
+    pub fn sweep(&self, client: &Client, own: JobId) {
+        let Ok(entries) = self.files.hdfs(&self.path).and_then(|hdfs| hdfs.list_attributes(&self.path)) else { return };
+        for entry in entries {
+            let name = entry.path.rsplit('/').next().and_then(JobId::parse).filter(|job| *job != own);
+            let changed = SystemTime::UNIX_EPOCH + Duration::from_millis(entry.modification_time);
+            name.map(|job| self.sweep_job(client, job, changed));
+        }
+    }
+
+    fn sweep_job(&self, client: &Client, job: JobId, changed: SystemTime) -> Option<()> {
+        let is_abandoned = |since: SystemTime| since.elapsed().is_ok_and(|age| age > ABANDONED);
+        let directory = self.path.join(job.to_string());
+        let read = || JobFile::read(&self.files, &directory.join(job_file::NAME));
+        match client.report(job).ok()?.map(|report| report.state) {
+            Some(ApplicationState::Ended(state, ended)) => {
+                let file = read().ok()?;
+                let _ = wind_up(&file.job, &directory, &state);
+                is_abandoned(ended).then(|| _ = self.files.remove(&directory))
+            }
+            None if is_abandoned(changed) => {
+                match read() {
+                    Ok(file) if file.resource_managers == client.addresses() => {
+                        _ = self.files.remove(file.job.output.staging())
+                    }
+                    // A job that was never submitted.
+                    Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
+                        self.files.status(&directory.join(UNANNOUNCED)).ok()??;
+                    }
+                    _ => return None,
+                }
+                self.files.remove(&directory).then_some(())
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Removes what a job that has ended left on HDFS, and sends its end notification unless that has been done. A result
+/// that was not published stays for the client.
+pub(super) fn wind_up(job: &JobContext, directory: &Path, state: &JobState) -> Result<()> {
+    let (files, is_first) = (job.files(), job.files().remove(&directory.join(UNANNOUNCED)));
+    if job.output.is_published() || *state != JobState::Succeeded {
+        files.remove(job.output.staging());
+        files.remove(directory);
+    }
+    if is_first { notification::send(job, state) } else { Ok(()) }
+}
+
+/// Describes something on HDFS to a NodeManager, which is to call its copy `name`.
+pub(super) fn remote_file(files: &Files, path: &Path, name: &str, is_kept: bool) -> Result<RemoteFile> {
+    let attributes = files.hdfs(path).and_then(|hdfs| Ok(hdfs.attributes(path)?.ok_or(io::ErrorKind::NotFound)?));
+    let (attributes, (root, inside)) = (attributes.at("ship", path)?, split_uri(path).expect("it is on HDFS"));
+    Ok(RemoteFile {
+        name: name.into(),
+        authority: root.trim_start_matches("hdfs://").into(),
+        path: inside.into(),
+        bytes: attributes.length as u64,
+        modified: attributes.modification_time,
+        is_kept,
+    })
+}

@@ -1,0 +1,101 @@
+//! Drives the master: tells it the time and what has happened, and does as it says.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mapmill_job::{AttemptId, Failure, IoContext, JobEvent, JobState, JobStatus, Result, STACK_BYTES, properties};
+use mapmill_master::{Command, Event, Master};
+
+use crate::handle::Shared;
+use crate::program::run_hook;
+use crate::supply::WorkerSupply;
+use crate::{JobContext, TaskProgram, catch_panic};
+
+/// How stale a polled status can be.
+const STATUS_PERIOD: Duration = Duration::from_millis(25);
+
+pub(crate) struct Driver<'a> {
+    pub master: Master,
+    pub job: &'a Arc<JobContext>,
+    pub program: Arc<dyn TaskProgram>,
+    pub supply: &'a mut dyn WorkerSupply,
+    pub shared: &'a Shared,
+    pub events: Sender<Event>,
+}
+
+impl Driver<'_> {
+    /// Runs the job to its end, and gives the status that is left to publish.
+    pub fn run(mut self, inbox: &Receiver<Event>) -> JobStatus {
+        catch_panic(|| Ok(self.serve(inbox))).unwrap_or_else(|error| JobStatus {
+            state: JobState::Failed(Failure::new(format!("the master {error}"))),
+            ..JobStatus::default()
+        })
+    }
+
+    fn serve(&mut self, inbox: &Receiver<Event>) -> JobStatus {
+        let (started, mut status_due) = (Instant::now(), None);
+        while !self.master.is_finished() {
+            let now = started.elapsed();
+            let event = if let Some(command) = self.master.next_command() {
+                self.carry_out(command)
+            } else if let Some(event) = self.supply.next_event(&self.master) {
+                Some(event)
+            } else if status_due.take_if(|due| *due <= now).is_some() {
+                self.shared.publish(self.master.status());
+                None
+            } else {
+                let wake = status_due.into_iter().chain(self.master.deadline()).min().unwrap_or(Duration::MAX);
+                let is_overdue = || self.master.deadline().is_some_and(|deadline| deadline <= started.elapsed());
+                inbox.recv_timeout(wake.saturating_sub(now)).ok().or_else(|| is_overdue().then_some(Event::Tick))
+            };
+            let Some(event) = event else { continue };
+            if let Event::WorkerLost(id, _) | Event::WorkerWithdrawn(id, _) = &event {
+                self.supply.release(*id);
+            }
+            self.master.handle(started.elapsed(), event);
+            status_due.get_or_insert(now + STATUS_PERIOD);
+        }
+        self.master.status()
+    }
+
+    /// Gives the command's answer, if it has one.
+    fn carry_out(&mut self, command: Command) -> Option<Event> {
+        match command {
+            Command::Send(id, message) => self.supply.send(id, message),
+            Command::Release(id) => self.supply.release(id),
+            Command::FreePartition(partition) => self.supply.free_partition(partition),
+            Command::Record(event) => self.shared.record(event),
+            Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
+            Command::CommitJob(attempts) => {
+                return Some(Event::JobCommitted(self.commit(&attempts).map_err(Into::into)));
+            }
+            Command::AbortJob => {
+                if let Err(error) = run_hook(&*self.program, |hooks| hooks.abort_job(self.job)) {
+                    self.shared.record(JobEvent::Notice(format!("the committer could not abort the job: {error}")));
+                }
+                return Some(Event::JobAborted);
+            }
+        }
+        None
+    }
+
+    /// On a thread of its own, so that a kill does not wait for it.
+    fn set_up(&self) -> Result<()> {
+        let (program, job, events) = (Arc::clone(&self.program), Arc::clone(self.job), self.events.clone());
+        let set_up = move || {
+            let result = run_hook(&*program, |hooks| hooks.setup_job(&job));
+            events.send(Event::JobSetUp(result.map_err(Into::into))).is_ok()
+        };
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(set_up).map(drop).cannot(|| "start a thread".into())
+    }
+
+    /// The rename comes last, so that any failure leaves no output directory.
+    fn commit(&self, attempts: &[AttemptId]) -> Result<()> {
+        let JobContext { output, spec, .. } = &**self.job;
+        output.gather(self.job.files(), attempts, spec.settings.get(&properties::SUCCESS_MARKER))?;
+        run_hook(&*self.program, |hooks| hooks.commit_job(self.job))?;
+        output.publish(self.job.files())
+    }
+}

@@ -1,0 +1,170 @@
+//! HDFS, through hdfs-native.
+
+pub(crate) mod lease;
+mod name_node;
+mod reader;
+
+use std::hash::BuildHasher;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use bytes::Bytes;
+use hdfs_native::file::FileWriter;
+use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+use mapmill_job::{FileVersion, Settings};
+use mapmill_rpc::block_on;
+
+pub use self::lease::HdfsLease;
+use self::name_node::NameNode;
+use self::reader::HdfsFile;
+use crate::location::split_uri;
+use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile};
+
+/// What HDFS knows about a path: its owner, mode, times and replication.
+pub type Attributes = hdfs_native::client::FileStatus;
+
+/// One HDFS. Paths are whole URIs.
+pub struct Hdfs {
+    client: Client,
+    name_node: NameNode,
+}
+
+impl Hdfs {
+    pub(crate) fn connect(root: &str, settings: &Settings) -> io::Result<Self> {
+        let name_node = NameNode::find(root, settings)?;
+        let mut builder = ClientBuilder::new()
+            .with_url(name_node.url())
+            .with_config_dir(mapmill_rpc::NO_DIRECTORY)
+            .with_config(mapmill_rpc::client_settings(settings))
+            .with_io_runtime(mapmill_rpc::runtime().clone());
+        if let Some(user) = mapmill_rpc::claimed_user(settings) {
+            builder = builder.with_user(user);
+        }
+        Ok(Self { client: builder.build().map_err(to_io)?, name_node })
+    }
+
+    /// Describes a path, or gives `None` if there is nothing there.
+    pub fn attributes(&self, path: &Path) -> io::Result<Option<Attributes>> {
+        match block_on(self.client.get_file_info(inside(path)?)) {
+            Err(HdfsError::FileNotFound(_)) => Ok(None),
+            other => other.map(Some).map_err(to_io),
+        }
+    }
+
+    /// Makes a directory that only its owner can enter, and whatever is missing above it.
+    pub fn create_private_directory(&self, path: &Path) -> io::Result<()> {
+        // The NameNode would give the same mode to the directories above.
+        path.parent().map_or(Ok(()), |parent| self.create_directories(parent))?;
+        block_on(self.client.mkdirs(inside(path)?, 0o700, false)).map_err(to_io)
+    }
+
+    /// Sets a path's mode.
+    pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        block_on(self.client.set_permission(inside(path)?, mode)).map_err(to_io)
+    }
+
+    /// Sets when a file was last read, in milliseconds, and leaves when it was last changed.
+    pub fn set_access_time(&self, path: &Path, millis: u64) -> io::Result<()> {
+        block_on(self.client.set_times(inside(path)?, u64::MAX, millis)).map_err(to_io)
+    }
+
+    /// Describes each entry of a directory.
+    pub fn list_attributes(&self, directory: &Path) -> io::Result<Vec<Attributes>> {
+        block_on(self.client.list_status(inside(directory)?, false)).map_err(to_io)
+    }
+}
+
+impl FileSystem for Hdfs {
+    fn status(&self, path: &Path) -> io::Result<Option<FileStatus>> {
+        Ok(self.attributes(path)?.map(|attributes| status_of(&attributes)))
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<Entry>> {
+        let entry = |it: &Attributes| Entry {
+            name: it.path.rsplit('/').next().unwrap_or_default().into(),
+            status: Some(status_of(it)),
+        };
+        let mut entries: Vec<_> = self.list_attributes(directory)?.iter().map(entry).collect();
+        entries.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+        Ok(entries)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn OpenFile>> {
+        Ok(Box::new(HdfsFile::open(&self.client, inside(path)?)?))
+    }
+
+    fn blocks(&self, path: &Path) -> io::Result<Vec<Block>> {
+        self.name_node.blocks(inside(path)?)
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        block_on(self.client.mkdirs(inside(path)?, 0o777, false)).map_err(to_io)
+    }
+
+    fn create_directories(&self, path: &Path) -> io::Result<()> {
+        block_on(self.client.mkdirs(inside(path)?, 0o777, true)).map_err(to_io)
+    }
+
+    fn create(&self, path: &Path, _: bool) -> io::Result<Box<dyn NewFile>> {
+        let options = WriteOptions::default().create_parent(false);
+        Ok(Box::new(block_on(self.client.create(inside(path)?, options)).map_err(to_io)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        match block_on(self.client.rename(inside(from)?, inside(to)?, false)) {
+            // The answer was lost, but the rename may have happened.
+            Err(HdfsError::IOError(_)) if self.status(from)?.is_none() && self.status(to)?.is_some() => Ok(()),
+            other => other.map_err(to_io),
+        }
+    }
+
+    fn remove(&self, path: &Path) -> bool {
+        inside(path).is_ok_and(|path| block_on(self.client.delete(path, true)).unwrap_or(false))
+    }
+
+    /// A closed file is on its replicas, and the NameNode answers a change only when it has logged it.
+    fn sync(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl NewFile for FileWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        block_on(self.write_bytes(Bytes::copy_from_slice(bytes))).map(drop).map_err(to_io)
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        block_on(FileWriter::close(self)).map_err(to_io)
+    }
+}
+
+fn inside(uri: &Path) -> io::Result<&str> {
+    split_uri(uri).map(|(_, path)| path).ok_or_else(|| io::Error::other("it is not a path on HDFS"))
+}
+
+fn status_of(attributes: &Attributes) -> FileStatus {
+    let millis = attributes.modification_time as i64;
+    FileStatus {
+        kind: if attributes.isdir { FileKind::Directory } else { FileKind::File },
+        is_link: false,
+        version: FileVersion {
+            bytes: attributes.length as u64,
+            identity: (0, foldhash::quality::FixedState::default().hash_one(&attributes.path)),
+            modified: (millis / 1000, millis % 1000 * 1_000_000),
+        },
+        block_size: attributes.blocksize.filter(|&bytes| bytes > 0),
+    }
+}
+
+/// Keeps the server's message, and drops its stack trace.
+fn to_io(error: HdfsError) -> io::Error {
+    let (kind, message) = match error {
+        HdfsError::IOError(error) => return error,
+        HdfsError::FileNotFound(_) => (ErrorKind::NotFound, "No such file or directory".into()),
+        HdfsError::AlreadyExists(message) => (ErrorKind::AlreadyExists, message),
+        HdfsError::PermissionDenied(message) => (ErrorKind::PermissionDenied, message),
+        HdfsError::RPCError(_, message) | HdfsError::FatalRPCError(_, message) => (ErrorKind::Other, message),
+        other => (ErrorKind::Other, other.to_string()),
+    };
+    io::Error::new(kind, message.split("\n\tat ").next().unwrap_or_default().trim())
+}

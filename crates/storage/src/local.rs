@@ -1,0 +1,163 @@
+//! This machine's files.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use mapmill_job::FileVersion;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile, lease};
+
+const WRITE_BACK_STEP: u64 = 8 << 20;
+
+/// This machine's files.
+pub struct Local;
+
+impl FileSystem for Local {
+    fn status(&self, path: &Path) -> io::Result<Option<FileStatus>> {
+        let found = |metadata: io::Result<Metadata>| match metadata {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            other => other.map(Some),
+        };
+        let Some(own) = found(fs::symlink_metadata(path))? else { return Ok(None) };
+        let is_link = own.is_symlink();
+        let metadata = if is_link { found(fs::metadata(path))?.unwrap_or(own) } else { own };
+        let kind = match metadata.file_type() {
+            kind if kind.is_file() => FileKind::File,
+            kind if kind.is_dir() => FileKind::Directory,
+            kind if kind.is_symlink() => FileKind::DanglingLink,
+            _ => FileKind::Stream,
+        };
+        Ok(Some(FileStatus { kind, is_link, version: version_of(&metadata), block_size: None }))
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<Entry>> {
+        let mut names = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        names.sort_unstable();
+        Ok(names.into_iter().map(|name| Entry { name, status: None }).collect())
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn OpenFile>> {
+        Ok(Box::new(File::open(path)?))
+    }
+
+    fn blocks(&self, _: &Path) -> io::Result<Vec<Block>> {
+        Ok(Vec::new())
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir(path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+    }
+
+    fn create_directories(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path)
+    }
+
+    fn create(&self, path: &Path, is_durable: bool) -> io::Result<Box<dyn NewFile>> {
+        Ok(Box::new(LocalFile { file: File::create_new(path)?, is_durable, written: 0, written_back: 0 }))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+            Err(error) if lacks_rename_flags(error) => match fs::symlink_metadata(to) {
+                Ok(_) => Err(ErrorKind::AlreadyExists.into()),
+                // A rival's directory can still appear, but a plain rename refuses one that has anything in it.
+                Err(_) => fs::rename(from, to),
+            },
+            other => Ok(other?),
+        }
+    }
+
+    fn remove(&self, path: &Path) -> bool {
+        // Most maps leave their directory empty, and this is the cheapest call.
+        match fs::remove_dir(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return false,
+            Err(error) if error.kind() == ErrorKind::NotADirectory => drop(fs::remove_file(path)),
+            Err(_) => lease::remove_tree(path),
+            Ok(()) => {}
+        }
+        true
+    }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        match File::open(path).and_then(|file| file.sync_all()) {
+            // Some file systems cannot sync a directory, and no one can sync one that they may write but not read.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) && path.is_dir() =>
+            {
+                Ok(())
+            }
+            other => other,
+        }
+    }
+}
+
+/// Swaps two paths in one step, and says whether the file system can.
+pub(crate) fn exchange(left: &Path, right: &Path) -> io::Result<bool> {
+    match renameat_with(CWD, left, CWD, right, RenameFlags::EXCHANGE) {
+        Err(error) if lacks_rename_flags(error) => Ok(false),
+        other => Ok(other.map(|()| true)?),
+    }
+}
+
+/// NFS and some other file systems take no flags on a rename.
+fn lacks_rename_flags(error: Errno) -> bool {
+    matches!(error, Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP)
+}
+
+impl OpenFile for File {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        FileExt::read_at(self, buffer, offset)
+    }
+
+    fn version(&self) -> io::Result<FileVersion> {
+        Ok(version_of(&self.metadata()?))
+    }
+}
+
+fn version_of(metadata: &Metadata) -> FileVersion {
+    FileVersion {
+        bytes: metadata.len(),
+        identity: (metadata.dev(), metadata.ino()),
+        modified: (metadata.mtime(), metadata.mtime_nsec()),
+    }
+}
+
+/// A durable one starts on its way to the disk as it is written, so that the commit's sync is short.
+struct LocalFile {
+    file: File,
+    is_durable: bool,
+    written: u64,
+    written_back: u64,
+}
+
+impl NewFile for LocalFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        self.written += bytes.len() as u64;
+        if self.is_durable && self.written - self.written_back >= WRITE_BACK_STEP {
+            start_write_back(&self.file, self.written_back, self.written - self.written_back);
+            self.written_back = self.written;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Only a hint: an error comes back at the sync.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "rustix has no sync_file_range")]
+fn start_write_back(file: &File, offset: u64, length: u64) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the call takes no pointers, and the descriptor is open for as long as `file` is borrowed.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_write_back(_: &File, _: u64, _: u64) {}

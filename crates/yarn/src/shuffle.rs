@@ -1,0 +1,112 @@
+//! The protocol of Hadoop's `ShuffleHandler`, which sends any range of a file that its index names.
+
+use std::io::{self, Read, Take};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hmac::{Hmac, KeyInit, Mac};
+use mapmill_job::{Error, JobId};
+use sha1::Sha1;
+use ureq::Agent;
+
+use crate::Secret;
+
+pub(crate) const SERVICE: &str = "mapreduce_shuffle";
+
+/// As Hadoop's `mapreduce.reduce.shuffle.read.timeout`.
+const SILENCE: Duration = Duration::from_secs(180);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(crate) fn missing_service(host: &str) -> Error {
+    Error::Cluster(format!(
+        "the NodeManager on {host} has no shuffle service, which reducers need: add {SERVICE} to \
+         yarn.nodemanager.aux-services"
+    ))
+}
+
+/// The service keeps this on its disk, so it is not the job's secret itself.
+fn password(secret: &Secret) -> [u8; 32] {
+    secret.sign("shuffle", &[])
+}
+
+/// A `Token` as a `Writable`: four fields, each short enough for its length to be one byte.
+pub(crate) fn service_data(job: JobId, secret: &Secret) -> Vec<u8> {
+    let field = |bytes: &[u8]| [&[bytes.len() as u8], bytes].concat();
+    let name = job.to_string();
+    [&field(name.as_bytes())[..], &password(secret), b"mapreduce.job", name.as_bytes()].map(field).concat()
+}
+
+/// Fetches map output from other nodes.
+pub struct ShuffleClient {
+    agent: Agent,
+    job: JobId,
+    password: [u8; 32],
+}
+
+impl ShuffleClient {
+    /// The most maps in one request. More would make its first line longer than the service reads.
+    pub const BATCH: usize = 50;
+
+    /// A client for one job.
+    pub fn new(job: JobId, secret: &Secret) -> Self {
+        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+        let config = config.timeout_connect(Some(CONNECT_TIMEOUT)).timeout_per_read(Some(SILENCE));
+        Self { agent: config.build().new_agent(), job, password: password(secret) }
+    }
+
+    /// Asks the service at `server` for one partition of each of these maps. They come in that order.
+    pub fn request(&self, server: &str, partition: u32, maps: &[String]) -> io::Result<MapOutputs> {
+        let target = format!("/mapOutput?job={}&reduce={partition}&map={}", self.job, maps.join(","));
+        // Hadoop's `SecureShuffleUtils.buildMsgFrom`.
+        let url_hash = self.hash(&format!("{}{target}", server.rsplit(':').next().unwrap_or_default()));
+        let request = self.agent.get(format!("http://{server}{target}")).header("UrlHash", &url_hash);
+        let mut response =
+            request.header("name", "mapreduce").header("version", "1.0.0").call().map_err(ureq::Error::into_io)?;
+        if response.status() != 200 {
+            let explanation = response.body_mut().read_to_string().unwrap_or_default();
+            return Err(io::Error::other(format!("it answered {}: {}", response.status(), explanation.trim())));
+        }
+        if response.headers().get("ReplyHash").is_none_or(|reply| *reply != self.hash(&url_hash)) {
+            return Err(io::Error::other("what answered does not know the job's secret"));
+        }
+        Ok(MapOutputs { body: response.into_body().into_reader().take(0), partition })
+    }
+
+    fn hash(&self, text: &str) -> String {
+        let mac = Hmac::<Sha1>::new_from_slice(&self.password).expect("a key can have any length");
+        BASE64_STANDARD.encode(mac.chain_update(text).finalize().into_bytes())
+    }
+}
+
+/// The service's answer.
+pub struct MapOutputs {
+    body: Take<ureq::BodyReader<'static>>,
+    partition: u32,
+}
+
+impl MapOutputs {
+    /// Reads Hadoop's `ShuffleHeader`, which must be for `map`, and gives the bytes after it.
+    pub fn next_output(&mut self, map: &str) -> io::Result<&mut Take<impl Read + use<>>> {
+        io::copy(&mut self.body, &mut io::sink())?;
+        let (header, mut name) = (self.body.get_mut(), Vec::new());
+        let name_length = read_number(header)?;
+        header.take(name_length.min(map.len() as u64 + 1)).read_to_end(&mut name)?;
+        let [length, _, partition] = [read_number(header)?, read_number(header)?, read_number(header)?];
+        if name != map.as_bytes() || partition != u64::from(self.partition) {
+            return Err(io::Error::other(format!("it sent something else in the place of {map}")));
+        }
+        self.body.set_limit(length);
+        Ok(&mut self.body)
+    }
+}
+
+/// Hadoop's `WritableUtils.readVLong`, for a number that cannot be negative.
+fn read_number(source: &mut impl Read) -> io::Result<u64> {
+    let (mut first, mut rest) = ([0], [0; 8]);
+    source.read_exact(&mut first)?;
+    match first[0] as i8 {
+        small @ 0.. => Ok(small as u64),
+        mark @ -120..=-113 => source.read_exact(&mut rest[(120 + mark) as usize..]).map(|()| u64::from_be_bytes(rest)),
+        _ => Err(io::Error::other("it sent a negative length")),
+    }
+}
