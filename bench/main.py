@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import data
+import yarn
 from workloads import ON_REQUEST, SPLIT_WORDS, SUM_COUNTS, USUAL, Workload
 
 HERE = Path(__file__).parent
@@ -29,7 +30,8 @@ class Result:
         return statistics.median(self.seconds)
 
 
-def make_input(workload: Workload, size: int, folder: Path) -> Path:
+def make_input(workload: Workload | yarn.Race, options: argparse.Namespace) -> Path:
+    size, folder = max(200, int(workload.size * options.scale) // 100 * 100), Path(options.data)
     text = "gcide" if data.GCIDE.exists() else "zipf"
     source = {"text": text, "files": "sort"}.get(workload.source, workload.source)
     path = folder / f"{source}-{size}.txt"
@@ -85,7 +87,7 @@ def measure(command: str, environment: dict[str, str], runs: int, is_checked: bo
 
 
 def run(workload: Workload, options: argparse.Namespace) -> None:
-    source = make_input(workload, max(200, int(workload.size * options.scale)), options.data)
+    source = make_input(workload, options)
     with tempfile.TemporaryDirectory(dir=options.data) as work:
         environment = os.environ | {
             "IN": str(source),
@@ -99,6 +101,7 @@ def run(workload: Workload, options: argparse.Namespace) -> None:
             "SUM_COUNTS": SUM_COUNTS,
             "TAB": "\t",
             "LC_ALL": "C",
+            "HADOOP_CONF_DIR": "",
         }
         checked = workload.ours | workload.peers
         commands = checked | workload.floors
@@ -118,7 +121,8 @@ def run(workload: Workload, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    workloads = {workload.name: workload for workload in USUAL + ON_REQUEST}
+    everything: list[Workload | yarn.Race] = [*USUAL, *ON_REQUEST, *yarn.RACES]
+    workloads = {workload.name: workload for workload in everything}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of: {', '.join(workloads)}")
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each command; the median counts")
@@ -133,8 +137,12 @@ def main() -> None:
     if not data.GCIDE.exists():
         print("Debian's dict-gcide is not installed, so the text is generated.")
     options.data.mkdir(parents=True, exist_ok=True)
-    for workload in [workloads[name] for name in options.names] or USUAL:
-        run(workload, options)
+    for workload in [workloads[name] for name in options.names] or everything[: len(USUAL)]:
+        if isinstance(workload, yarn.Race):
+            environment = os.environ | {"MAPMILL": str(options.mapmill), "LC_ALL": "C"}
+            yarn.run(workload, make_input(workload, options), environment, options.runs)
+        else:
+            run(workload, options)
 
 
 if __name__ == "__main__":

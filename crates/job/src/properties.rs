@@ -64,7 +64,7 @@ properties! {
     DEFAULT_FILE_SYSTEM: String = "fs.defaultFS" | "fs.default.name", Some("file:///");
     /// The job's name.
     JOB_NAME: String = "mapreduce.job.name" | "mapred.job.name", None;
-    /// The number of reducers. With 0, each map writes a part of the output.
+    /// The number of reducers. With 0, each map writes a part of the output. Only `streaming` uses the site's value.
     REDUCES: u32 = "mapreduce.job.reduces" | "mapred.reduce.tasks", Some("1");
     /// The share of maps that must finish before any reducer starts.
     SLOW_START: f64 =
@@ -92,7 +92,7 @@ properties! {
     /// machine or its cgroup. On YARN it is for each container, and by default three eighths of that.
     MEMORY: ByteSize = "mapmill.memory", None;
     /// Where temporary files go (`--scratch`); of a comma-separated list, the first. By default, the first of
-    /// `$TMPDIR`, `/tmp` and `/var/tmp` that is on a real disk.
+    /// `$TMPDIR`, `/tmp` and `/var/tmp` that is on a real disk. The site's value is for its nodes, and is not used.
     SCRATCH: String = "mapreduce.cluster.local.dir" | "mapred.local.dir", None;
     /// Runs tasks in worker processes instead of threads, so that a crash in Rust code costs one attempt.
     WORKER_PROCESSES: bool = "mapmill.worker.processes", Some("false");
@@ -105,6 +105,16 @@ properties! {
     TAGS: String = "mapreduce.job.tags", None;
     /// YARN: the label of the nodes that the job runs on.
     NODE_LABEL: String = "mapreduce.job.node-label-expression", None;
+    /// YARN: the label of the nodes that its master runs on.
+    MASTER_NODE_LABEL: String = "mapreduce.job.am.node-label-expression", None;
+    /// YARN: variables for the commands of maps, as `A=1,B=$PATH:2`. This name with `.A` after it sets one.
+    MAP_ENVIRONMENT: String = "mapreduce.map.env" | "mapred.map.child.env", None;
+    /// YARN: the same for reduces.
+    REDUCE_ENVIRONMENT: String = "mapreduce.reduce.env" | "mapred.reduce.child.env", None;
+    /// YARN: the default of those two.
+    TASK_ENVIRONMENT: String = "mapred.child.env", None;
+    /// YARN: the site's variables, which come before those.
+    SITE_ENVIRONMENT: String = "mapreduce.admin.user.env", None;
     /// YARN: the users and groups who may see the application and its logs.
     VIEWERS: String = "mapreduce.job.acl-view-job", Some(" ");
     /// YARN: the users and groups who may kill it.
@@ -207,7 +217,10 @@ pub static UNSUPPORTED: &[(&[&str], &[&str])] = &[
     (&["mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"], &[]),
     (&["mapred.partitioner.class"], &["org.apache.hadoop.mapred.lib.HashPartitioner"]),
     (&["mapred.mapper.class", "mapred.combiner.class", "mapred.reducer.class"], &[]),
-    (&["mapred.output.committer.class"], &["org.apache.hadoop.mapred.FileOutputCommitter"]),
+    (
+        &["mapred.output.committer.class"],
+        &["org.apache.hadoop.mapred.FileOutputCommitter", "org.apache.hadoop.mapred.DirectFileOutputCommitter"],
+    ),
     (&["mapreduce.input.pathFilter.class", "mapred.input.pathFilter.class"], &[]),
     (&["mapreduce.input.linerecordreader.line.maxlength", "mapred.linerecordreader.maxlength"], &[]),
     (&["textinputformat.record.delimiter"], &[]),

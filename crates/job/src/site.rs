@@ -40,6 +40,11 @@ impl Site {
         files.try_for_each(|path| site.read(&path, 0)).map(|()| site)
     }
 
+    /// Drops the site's value of a property.
+    pub fn forget(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.0.iter().map(|(name, entry)| (name.as_str(), entry))
     }

@@ -1,4 +1,4 @@
-//! A job with its own formats and committer, in threads and in worker processes. It needs a `main` of its own,
+//! A job with its own formats and committer, in threads, in worker processes and on YARN. It needs a `main` of its own,
 //! because this binary is also the worker.
 
 use std::fs::{self, File};
@@ -240,6 +240,22 @@ fn survives_or_reports_an_exit(place: &Path, in_processes: bool) {
     assert_no_output(place);
 }
 
+/// The cluster's nodes are this machine, so they can write the journal too.
+fn runs_on_yarn(place: &Path) {
+    let output = format!("/test/{}", place.file_name().unwrap().display()).replace('.', "");
+    let job =
+        submission(SUMS, place, false).output(output).reducers(3).parameter("fault", "exit").on_yarn().run().unwrap();
+    fs::create_dir(place.join("out")).unwrap();
+    for name in (0..3).map(|index| format!("part-0000{index}.txt")) {
+        let mut part = job.open(&job.directory().join(&name)).unwrap();
+        std::io::copy(&mut part, &mut File::create(place.join("out").join(name)).unwrap()).unwrap();
+    }
+    assert_sums(place, 3);
+    assert_eq!([job.counters().user("test", "numbers") as u64, job.counters().get(Counter::FailedMaps)], [200_000, 1]);
+    let steps = journal(place).into_iter().filter(|(step, _)| step.ends_with(" job"));
+    assert_eq!(steps.collect::<Vec<_>>(), [("setup job".into(), false), ("commit job".into(), false)]);
+}
+
 fn main() -> Result<()> {
     mapmill::init(&[SUMS, HOOKS])?;
     if let Some(place) = std::env::var_os("EXIT_IN_A_TASK") {
@@ -260,5 +276,9 @@ fn main() -> Result<()> {
             })
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
+    let on_yarn = Trial::test("yarn::needs_the_test_cluster_in_the_environment", || {
+        runs_on_yarn(tempfile::tempdir()?.path());
+        Ok(())
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.chain([on_yarn.with_ignored_flag(true)]).collect()).exit()
 }

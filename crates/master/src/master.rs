@@ -5,7 +5,7 @@
 //!     └────────────┴────────────┴──> Aborting ──┘
 //! ```
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,8 +58,8 @@ impl Master {
     pub fn new(plan: JobPlan) -> Self {
         Self {
             life: Life::SettingUp,
-            maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits, plan.racks),
-            reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new(), BTreeMap::new()),
+            maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits, plan.racks.clone()),
+            reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new(), plan.racks),
             slow_start: plan.slow_start,
             timeout: plan.timeout,
             sharing: plan.sharing,
@@ -193,18 +193,21 @@ impl Master {
     /// Gives a free worker its next attempt, or releases it and says `false`.
     fn employ(&mut self, now: Duration, id: WorkerId, worker: Worker) -> bool {
         // A worker with more than the task needs would hold back room that other tasks could use.
-        let Some(demand) = self.demands_with(1).rfind(|demand| demand.resources == worker.resources) else {
+        let mut fitting = self.demands_with(1).rev().filter(|demand| demand.resources == worker.resources);
+        let Some(attempt) = fitting.find_map(|demand| {
+            let (stage, counters) = self.stage(demand.kind);
+            stage.start(&worker, now, counters)
+        }) else {
             self.commands.push_back(Command::Release(id));
             return false;
         };
         let can_be_killed = self.sharing.is_some();
-        let (stage, counters) = self.stage(demand.kind);
-        let attempt = stage.start(&worker, counters).expect("demand comes from waiting tasks");
+        let (stage, _) = self.stage(attempt.task.kind);
         let split = stage.split(attempt.task.index).cloned();
         let last_chance = stage.is_last_chance(attempt.task.index) && !can_be_killed;
         self.record(JobEvent::AttemptStarted(attempt, worker.host.clone()));
         self.commands.push_back(Command::Send(id, ToWorker::Run(Assignment { attempt, split, last_chance })));
-        if demand.kind == TaskKind::Reduce {
+        if attempt.task.kind == TaskKind::Reduce {
             self.commands.push_back(Command::Send(id, ToWorker::MapsFinished(self.finished_maps.clone())));
         }
         self.crew.add(id, worker, attempt, now);
@@ -271,8 +274,12 @@ impl Master {
         failure.input = stage.split(attempt.task.index).map(ToString::to_string);
         let retried = stage.fail(attempt.task.index, counters);
         self.record(JobEvent::AttemptFailed { failure: failure.clone(), retried });
-        if !retried {
-            self.abort(JobState::Failed(failure));
+        match (retried, self.sharing) {
+            (false, _) => self.abort(JobState::Failed(failure)),
+            (true, None) => self.stage(attempt.task.kind).0.waiting.retry(attempt.task.index),
+            (true, Some(_)) => {
+                self.stage(attempt.task.kind).0.waiting.retry_elsewhere(attempt.task.index, &worker.host, now)
+            }
         }
         Some(worker)
     }

@@ -60,9 +60,9 @@ impl Stage {
         (workers > 0).then_some(Demand { kind: self.kind, workers, resources: self.plan.resources })
     }
 
-    /// Starts the attempt that suits a worker best.
-    pub fn start(&mut self, worker: &Worker, counters: &mut Counters) -> Option<AttemptId> {
-        let index = self.waiting.best_for(worker)?;
+    /// Starts the attempt that suits a worker best, if any does.
+    pub fn start(&mut self, worker: &Worker, now: Duration, counters: &mut Counters) -> Option<AttemptId> {
+        let index = self.waiting.best_for(worker, now)?;
         let hosts = hosts_of(&self.splits, index);
         self.waiting.remove(index, hosts);
         counters.add(self.pick(Counter::LaunchedMaps, Counter::LaunchedReduces), 1);
@@ -82,15 +82,11 @@ impl Stage {
         self.tries[index as usize].failed + 1 >= self.plan.max_attempts
     }
 
-    /// Notes a failure, and says whether the task will be tried again.
+    /// Notes a failure, and says whether the task may be tried again.
     pub fn fail(&mut self, index: u32, counters: &mut Counters) -> bool {
         counters.add(self.pick(Counter::FailedMaps, Counter::FailedReduces), 1);
-        let is_retried = !self.is_last_chance(index);
         self.tries[index as usize].failed += 1;
-        if is_retried {
-            self.waiting.retry(index);
-        }
-        is_retried
+        self.tries[index as usize].failed < self.plan.max_attempts
     }
 
     pub fn kill(&mut self, index: u32, counters: &mut Counters) {

@@ -1,15 +1,21 @@
 //! The tasks of one kind that wait for a worker, indexed by where their input is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use crate::Worker;
+
+/// Every node calls the ResourceManager several times in this, so one with room will have been offered.
+const SHUNNING: Duration = Duration::from_secs(3);
 
 type ByPlace = BTreeMap<String, BTreeSet<u32>>;
 
 pub(crate) struct Waiting {
     fresh: BTreeSet<u32>,
-    /// These go first, and anywhere: if the job is going to fail, it should do so early.
-    retries: BTreeSet<u32>,
+    /// These go first: if the job is going to fail, it should do so early. Each has the time until which it shuns the
+    /// hosts on which it has failed.
+    retries: BTreeMap<u32, Duration>,
+    failed_on: BTreeMap<u32, BTreeSet<String>>,
     by_host: ByPlace,
     by_rack: ByPlace,
     racks: BTreeMap<String, String>,
@@ -26,7 +32,7 @@ impl Waiting {
                 racks.get(host).map(|rack| by_rack.entry(rack.clone()).or_default().insert(index));
             }
         }
-        Self { fresh, retries: BTreeSet::new(), by_host, by_rack, racks }
+        Self { fresh, retries: BTreeMap::new(), failed_on: BTreeMap::new(), by_host, by_rack, racks }
     }
 
     pub fn len(&self) -> usize {
@@ -39,10 +45,13 @@ impl Waiting {
     }
 
     /// The task that suits a worker best: one with input on its host, else on its rack, else any.
-    pub fn best_for(&self, worker: &Worker) -> Option<u32> {
+    pub fn best_for(&self, worker: &Worker, now: Duration) -> Option<u32> {
+        let may_run =
+            |&(index, &until): &(&u32, &Duration)| now >= until || !self.failed_on[index].contains(&worker.host);
+        let retry = self.retries.iter().find(may_run).map(|(index, _)| index);
         let on_host = self.by_host.get(&worker.host).and_then(BTreeSet::first);
         let on_rack = worker.rack.as_ref().and_then(|rack| self.by_rack.get(rack)?.first());
-        self.retries.first().or(on_host).or(on_rack).or(self.fresh.first()).copied()
+        retry.or(on_host).or(on_rack).or(self.fresh.first()).copied()
     }
 
     pub fn remove(&mut self, index: u32, hosts: &[String]) {
@@ -55,7 +64,14 @@ impl Waiting {
     }
 
     pub fn retry(&mut self, index: u32) {
-        self.retries.insert(index);
+        self.retries.insert(index, Duration::ZERO);
+    }
+
+    /// Otherwise a node that lacks a program, or has a full disk, would use up a task's attempts in a moment.
+    pub fn retry_elsewhere(&mut self, index: u32, host: &str, now: Duration) {
+        let hosts = self.failed_on.entry(index).or_default();
+        hosts.insert(host.into());
+        self.retries.insert(index, if hosts.len() < self.racks.len() { now + SHUNNING } else { now });
     }
 
     pub fn shares_rack(&self, hosts: &[String], rack: &String) -> bool {

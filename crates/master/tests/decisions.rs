@@ -150,6 +150,19 @@ fn a_reduce_gives_way_to_a_starving_map_and_neither_kill_counts_as_a_failure() {
 }
 
 #[test]
+fn on_a_cluster_a_retry_shuns_the_host_that_failed_it_for_a_while() {
+    let mut plan = on_a_cluster(plan(&["a"], 0));
+    plan.map.max_attempts = 4;
+    let mut driver = Driver::new(plan);
+    driver.offer(1, "a", SMALL);
+    assert_eq!(driver.report(1, ToMaster::Failed(Failure::new("no python"))), None);
+    assert_eq!([driver.offer(2, "a", SMALL), driver.offer(3, "b", SMALL)], [None, Some(attempt(TaskKind::Map, 0, 1))]);
+    driver.report(3, ToMaster::Failed(Failure::new("none here either")));
+    driver.now += Duration::from_secs(3);
+    assert_eq!(driver.offer(4, "a", SMALL), Some(attempt(TaskKind::Map, 0, 2)));
+}
+
+#[test]
 fn only_the_attempt_that_succeeded_is_published() {
     let mut driver = Driver::new(plan(&["a"], 0));
     driver.offer(1, "a", SMALL);
@@ -254,6 +267,7 @@ proptest! {
         let (mut driver, mut next_id, mut ended) = (Driver::new(plan), 0, Vec::new());
         let mut faults = faults.into_iter();
         while !driver.master.is_finished() {
+            driver.now += Duration::from_secs(3);
             while driver.running.len() < slots && driver.master.demands().next().is_some() {
                 next_id += 1;
                 prop_assert!(driver.offer(next_id, "a", SMALL).is_some());

@@ -36,7 +36,11 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// The settings, as the client libraries take them.
 pub fn client_settings(settings: &Settings) -> impl Iterator<Item = (String, String)> {
-    settings.given().map(|(name, value)| (name.to_owned(), value.trim().to_owned()))
+    settings.given().map(|(name, value)| match name.starts_with("dfs.ha.namenodes.") {
+        // hdfs-native would drop a NameNode whose id follows a space.
+        true => (name.to_owned(), settings.list(name).collect::<Vec<_>>().join(",")),
+        false => (name.to_owned(), value.trim().to_owned()),
+    })
 }
 
 /// Whether the cluster demands Kerberos.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use mapmill_engine::{Collect, HashPartitioner, Merge, Outlet, ReduceInput};
 use mapmill_formats::{SplitRule, TextSplitReader, count_lines};
 use mapmill_job::{
-    Commands, Counter, Dialect, FileSplit, LineEnds, Output, Phase, Result, Split, SplitSource, properties,
+    Commands, Counter, Dialect, FileSplit, LineEnds, Output, Phase, Result, Split, SplitSource, TaskKind, properties,
 };
 use mapmill_storage::{FileSystem, Local, is_on_hdfs, resolve};
 use mapmill_streaming::{CommandLine, Environment, Feed, KeySplitter, Launcher, OutputMode, write_lines};
@@ -20,7 +20,8 @@ pub(crate) struct CommandProgram {
     mapper: Option<CommandLine>,
     combiner: Option<CommandLine>,
     reducer: Option<CommandLine>,
-    environment: Environment,
+    /// For maps, and for reduces.
+    environments: [Environment; 2],
     map_keys: KeySplitter,
     combine_keys: KeySplitter,
     reduce_keys: KeySplitter,
@@ -32,10 +33,13 @@ pub(crate) struct CommandProgram {
 impl CommandProgram {
     pub fn new(commands: &Commands, job: &JobContext) -> Result<Self> {
         let (dialect, settings) = (commands.dialect, &job.spec.settings);
-        let environment = job_environment(commands, job);
-        let parse = |text: &Option<String>, is_used: bool| {
+        let environments = [TaskKind::Map, TaskKind::Reduce].map(|kind| job_environment(commands, job, kind));
+        let parse = |text: &Option<String>, kind: TaskKind, is_used: bool| {
             let text = text.as_ref().filter(|_| is_used && job.here.runs_tasks);
-            text.map(|text| CommandLine::parse(text, dialect, &job.here.shipment.directory, &environment)).transpose()
+            text.map(|text| {
+                CommandLine::parse(text, dialect, &job.here.shipment.directory, &environments[kind as usize])
+            })
+            .transpose()
         };
         let has_reducers = job.spec.reducers() > 0;
         let [map_separator, reduce_separator] =
@@ -45,9 +49,9 @@ impl CommandProgram {
         let hadoop_only = |property| if dialect == Dialect::Hadoop { settings.get(property) } else { String::new() };
         Ok(Self {
             dialect,
-            mapper: parse(&commands.mapper, true)?,
-            combiner: parse(&commands.combiner, has_reducers)?,
-            reducer: parse(&commands.reducer, has_reducers)?,
+            mapper: parse(&commands.mapper, TaskKind::Map, true)?,
+            combiner: parse(&commands.combiner, TaskKind::Map, has_reducers)?,
+            reducer: parse(&commands.reducer, TaskKind::Reduce, has_reducers)?,
             // Hadoop's `PipeCombiner` is a reducer. But where its lines look like the mapper's, the key must stay whole
             // for a record to stay in its partition.
             combine_keys: match dialect == Dialect::Native || map_separator == reduce_separator {
@@ -58,7 +62,7 @@ impl CommandProgram {
             reduce_keys,
             feed_separator: hadoop_only(&properties::REDUCE_INPUT_SEPARATOR),
             part_separator: hadoop_only(&properties::OUTPUT_SEPARATOR),
-            environment,
+            environments,
         })
     }
 
@@ -86,7 +90,8 @@ impl CommandProgram {
 
     /// What Hadoop's `Task.localizeConfiguration` and `MapTask.updateJobWithSplit` add.
     fn task_environment(&self, task: &Task) -> Environment {
-        let (job, attempt, mut environment) = (&task.job, task.attempt, self.environment.clone());
+        let (job, attempt, mut environment) =
+            (&task.job, task.attempt, self.environments[task.attempt.task.kind as usize].clone());
         let location = |path: &Path| location(path, self.dialect);
         let mut set = |names: &[&str], value: OsString| environment.set_property(names, value);
         let text = |value: &dyn ToString| OsString::from(value.to_string());
@@ -201,8 +206,11 @@ impl TaskProgram for CommandProgram {
 }
 
 /// The job's settings, and what Hadoop's `StreamJob` and `JobSubmitter` add to them.
-fn job_environment(commands: &Commands, job: &JobContext) -> Environment {
+fn job_environment(commands: &Commands, job: &JobContext, kind: TaskKind) -> Environment {
     let mut environment = Environment::for_job(commands, &job.spec.settings, &job.variables);
+    if job.spec.settings.is_for_yarn() {
+        environment.add_container_variables(&job.spec.settings, kind);
+    }
     let locate = |path: &OsString| Some(location(&resolve(path, &job.spec.settings).ok()?, commands.dialect));
     let inputs = job.spec.inputs.iter().filter_map(locate).collect::<Vec<_>>().join(",".as_ref());
     environment.set_property(&["mapreduce.job.id", "mapred.job.id"], job.id.to_string());

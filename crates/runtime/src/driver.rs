@@ -69,6 +69,7 @@ impl Driver<'_> {
             Command::Record(event) => self.shared.record(event),
             Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
             Command::CommitJob(attempts) => {
+                self.shared.publish(self.master.status());
                 return Some(Event::JobCommitted(self.commit(&attempts).map_err(Into::into)));
             }
             Command::AbortJob => {

@@ -54,6 +54,10 @@ impl MapFiles {
         fs::write(&index_path, index).at("write", &index_path)
     }
 
+    pub fn has(&self, map: AttemptId) -> bool {
+        self.directories(map).any(|directory| directory.exists())
+    }
+
     /// Reads a partition from this machine's disk, and gives the size that it has there.
     pub fn read(&self, map: AttemptId, partition: u32, writer: &mut SegmentWriter) -> Result<(Segment, u64)> {
         let usual = self.directories(map).next().expect("there is a root");

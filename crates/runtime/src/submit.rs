@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mapmill_formats::Findings;
-use mapmill_job::{AttemptId, Error, JobId, JobSpec, Output, Result, Site, TaskId, TaskKind, properties};
+use mapmill_job::{AttemptId, Dialect, Error, JobId, JobSpec, Output, Result, Site, TaskId, TaskKind, properties};
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
 use mapmill_streaming::StderrLog;
@@ -40,7 +40,14 @@ impl Default for Frontend {
 
 /// Starts a job where its settings and the site's say. If it is refused, nothing has run and nothing is left behind.
 pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
-    let notices = spec.settings.resolve(&Site::from_environment()?)?;
+    let mut site = Site::from_environment()?;
+    // Those directories are the nodes', and a client may lack them.
+    site.forget(properties::SCRATCH.name());
+    if spec.dialect() == Dialect::Native {
+        // With several reducers, `run` would no longer equal the pipeline that it stands for.
+        site.forget(properties::REDUCES.name());
+    }
+    let notices = spec.settings.resolve(&site)?;
     check_limits(&spec)?;
     let start = if spec.settings.is_for_yarn() { cluster::start } else { embedded::start };
     start(spec, frontend, notices).inspect_err(|_| shutdown::yield_to_signal())

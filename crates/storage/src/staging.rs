@@ -91,6 +91,9 @@ fn resolve_locally(path: &Path, follow_last_link: bool) -> io::Result<(PathBuf, 
         return Err(ErrorKind::NotFound.into());
     }
     let ancestor = ancestor.canonicalize()?;
+    if !ancestor.is_dir() {
+        return Err(ErrorKind::NotADirectory.into());
+    }
     Ok((ancestor.clone(), ancestor.join(rest.components().collect::<PathBuf>())))
 }
 

@@ -3,7 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
-use mapmill_job::{Commands, Dialect, Settings, properties};
+use mapmill_job::{Commands, Dialect, Settings, TaskKind, properties};
+use regex_lite::{Captures, Regex};
 
 /// Linux refuses to start a program that has a longer variable.
 const LONGEST_VARIABLE: usize = 128 * 1024 - 1;
@@ -59,6 +60,36 @@ impl Environment {
         let given = commands.environment.iter().map(|(name, value)| (name.clone(), Some(value.into())));
         environment.variables.extend(given);
         environment
+    }
+
+    /// Adds, under the job's own variables, those that Hadoop's `TaskAttemptImpl` gives a container of this kind.
+    pub fn add_container_variables(&mut self, settings: &Settings, kind: TaskKind) {
+        let own =
+            if kind == TaskKind::Map { properties::MAP_ENVIRONMENT } else { properties::REDUCE_ENVIRONMENT }.name();
+        let site = properties::SITE_ENVIRONMENT.name();
+        let lists = [
+            (site, settings.text(site)),
+            (own, settings.text(own).or(settings.text(properties::TASK_ENVIRONMENT.name()))),
+        ];
+        let [assignment, reference] = [r"(?:^|,)([A-Za-z_]\w*)=([^,]*)", r"\$([A-Za-z_]\w*)|\{\{(\w+)\}\}"]
+            .map(|it| Regex::new(it).expect("it is valid"));
+        let given = std::mem::take(&mut self.variables);
+        for (property, list) in lists.map(|(property, list)| (property, list.unwrap_or_default())) {
+            let listed =
+                assignment.captures_iter(list).map(|found| found.extract()).map(|(_, [name, value])| (name, value));
+            let singles = settings
+                .given()
+                .filter_map(|(name, value)| Some((name.strip_prefix(property)?.strip_prefix('.')?, value)));
+            for (name, value) in listed.chain(singles) {
+                let look_up = |found: &Captures<'_>| {
+                    let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+                    self.get(name).unwrap_or_default().to_string_lossy().into_owned()
+                };
+                let value = reference.replace_all(value.trim_matches(['"', '\'']), look_up).into_owned();
+                self.variables.push((name.into(), Some(value.into())));
+            }
+        }
+        self.variables.extend(given);
     }
 
     /// Sets a property under each of its names, spelt as Hadoop's `PipeMapRed.safeEnvVarName` does.

@@ -107,6 +107,13 @@ impl Client {
             kind: "MAPREDUCE".into(),
             tags: settings.list(properties::TAGS.name()).map(Into::into).collect(),
             node_label: settings.optional(&properties::NODE_LABEL),
+            master_requests: vec![messages::ResourceRequest {
+                place: crate::ANYWHERE.into(),
+                size: (*master).into(),
+                count: 1,
+                node_label: settings.optional(&properties::MASTER_NODE_LABEL),
+                ..Default::default()
+            }],
         };
         Ok(self.call("submitApplication", &messages::SubmitRequest { context })?)
     }

@@ -153,6 +153,8 @@ pub(crate) struct SubmissionContext {
     pub tags: Vec<String>,
     #[prost(string, optional, tag = 16)]
     pub node_label: Option<String>,
+    #[prost(message, repeated, tag = 17)]
+    pub master_requests: Vec<ResourceRequest>,
 }
 
 #[derive(Clone, Message)]
@@ -239,6 +241,8 @@ pub(crate) struct ResourceRequest {
     pub size: Resource,
     #[prost(int32, required, tag = 4)]
     pub count: i32,
+    #[prost(string, optional, tag = 6)]
+    pub node_label: Option<String>,
     #[prost(int64, required, tag = 8)]
     pub id: i64,
 }

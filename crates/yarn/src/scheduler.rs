@@ -137,6 +137,7 @@ impl Scheduler {
             place: place.clone(),
             size: self.sizes[*kind as usize].into(),
             count: count as i32,
+            node_label: None,
             id: 0,
         };
         let request = messages::AllocateRequest {

@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<configuration>
+<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
   <property><name>dfs.replication</name><value>2</value></property>
   <property><name>dfs.namenode.http-address</name><value>${cluster.master}:9870</value></property>
   <property><name>dfs.namenode.safemode.extension</name><value>0</value></property>
@@ -8,4 +8,6 @@
   <property><name>dfs.namenode.datanode.registration.ip-hostname-check</name><value>false</value></property>
   <!-- Tests make many blocks out of little data. -->
   <property><name>dfs.namenode.fs-limits.min-block-size</name><value>512</value></property>
+
+  <xi:include href="profile.xml"/>
 </configuration>

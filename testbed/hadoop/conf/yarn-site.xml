@@ -1,8 +1,9 @@
 <?xml version="1.0"?>
-<configuration>
+<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
   <property><name>yarn.resourcemanager.hostname</name><value>${cluster.master}</value></property>
   <property><name>yarn.application.classpath</name><value>${cluster.state}/conf,@JARS@/*</value></property>
   <property><name>yarn.log-aggregation-enable</name><value>true</value></property>
+  <property><name>yarn.cluster.max-application-priority</name><value>10</value></property>
 
   <property><name>yarn.nodemanager.hostname</name><value>${cluster.node}</value></property>
   <property><name>yarn.nodemanager.address</name><value>${cluster.node}:8041</value></property>
@@ -15,4 +16,6 @@
   <property><name>yarn.nodemanager.vmem-check-enabled</name><value>false</value></property>
   <!-- At the default of 90, a developer's fullish disk makes every node unhealthy. -->
   <property><name>yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage</name><value>99.5</value></property>
+
+  <xi:include href="profile.xml"/>
 </configuration>

@@ -48,7 +48,7 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("wide.txt", "it is UTF-32"),
         ("packed.xz", "packed.xz is compressed with xz"),
         ("half.txt", "not valid UTF-16"),
-        ("hdfs:///data", "not a local path"),
+        ("hdfs:///data", "is HADOOP_CONF_DIR set?"),
     ] {
         place.mapmill(&["run", "-i", input, "-o", "new/out", "--map", "cat"]).fails_with(cause);
         place.assert_holds(&names.iter().map(String::as_str).collect::<Vec<_>>());

@@ -7,6 +7,7 @@ mod docs;
 mod examples;
 mod inputs;
 mod model;
+mod notification;
 mod outputs;
 mod place;
 mod streaming;

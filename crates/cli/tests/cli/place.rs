@@ -1,9 +1,12 @@
 //! A directory to run `mapmill` in.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub const MAPMILL: &str = env!("CARGO_BIN_EXE_mapmill");
@@ -123,4 +126,41 @@ pub fn eventually(holds: impl Fn() -> bool) {
 
 pub fn numbers(count: u32) -> String {
     (0..count).map(|number| format!("{number:07}\n")).collect()
+}
+
+/// A web server on loopback that takes end notifications.
+pub struct Listener {
+    port: u16,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Listener {
+    /// Answers with each of these statuses in turn, and then with the last. With 0, it never answers.
+    pub fn answering(statuses: &'static [u16]) -> Self {
+        let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = Self { port: socket.local_addr().unwrap().port(), requests: Arc::default() };
+        let requests = Arc::clone(&listener.requests);
+        std::thread::spawn(move || {
+            let mut unanswered = Vec::new();
+            for (number, mut stream) in socket.incoming().map(Result::unwrap).enumerate() {
+                let head = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+                let target = head.collect::<Vec<_>>()[0].split(' ').nth(1).unwrap().to_owned();
+                requests.lock().unwrap().push(target);
+                match statuses[number.min(statuses.len() - 1)] {
+                    0 => unanswered.push(stream),
+                    status => write!(stream, "HTTP/1.1 {status} X\r\nContent-Length: 0\r\n\r\n").unwrap(),
+                }
+            }
+        });
+        listener
+    }
+
+    /// The argument that has a job notify this server.
+    pub fn option(&self) -> String {
+        format!("-Dmapreduce.job.end-notification.url=http://127.0.0.1:{}/$jobId/$jobStatus", self.port)
+    }
+
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
 }

@@ -40,7 +40,6 @@ fn what_would_change_the_result_is_refused_not_ignored() {
     for [option, value] in [
         ["-D", "mapred.output.compress=true"],
         ["-D", "mapreduce.job.output.key.comparator.class=org.example.Order"],
-        ["-jobconf", "mapreduce.framework.name=yarn"],
         ["-inputformat", "org.example.Format"],
         ["-partitioner", "org.example.Partitioner"],
     ] {

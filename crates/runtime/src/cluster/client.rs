@@ -76,12 +76,10 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     let result = download.as_ref().map_or_else(|| job.output.result_directory(), |it| it.path().join("result"));
     let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
     let handle = RunningJob::new(&job, &shared, &events, result.clone(), Some(cluster_job));
-    let follower = Follower { job, client, secret, shared, kills, directory };
-    let follow = move || {
-        area.sweep(&follower.client, id);
-        follower.run(download.map(|scratch| (scratch, result)));
-    };
+    let (sweeper, follower) = (Client::new(settings)?, Follower { job, client, secret, shared, kills, directory });
+    let follow = move || follower.run(download.map(|scratch| (scratch, result)));
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
+    let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id));
     Ok(handle)
 }
 

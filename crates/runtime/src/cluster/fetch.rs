@@ -92,8 +92,10 @@ impl Shuffle for ThroughService {
 
     fn fetch(&self, maps: &[FinishedMap], input: &Copying<'_>, writer: &mut SegmentWriter) -> Result<()> {
         let mut by_server = BTreeMap::<_, Vec<_>>::new();
-        maps.iter().for_each(|map| by_server.entry(&map.server).or_default().push(map));
-        let own: Vec<_> = by_server.remove(&self.own_server).into_iter().flatten().cloned().collect();
+        // A container is not told of a disk that has filled up, but the service still reads from it.
+        let (own, others): (Vec<_>, Vec<_>) =
+            maps.iter().cloned().partition(|map| map.server == self.own_server && self.files.has(map.attempt));
+        others.iter().for_each(|map| by_server.entry(&map.server).or_default().push(map));
         let mut nodes: VecDeque<_> = by_server.into_values().collect();
         // Each reducer starts at another node, so that they do not all ask one at once.
         nodes.rotate_left(input.partition as usize % nodes.len().max(1));

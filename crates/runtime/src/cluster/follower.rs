@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use mapmill_job::{Error, IoContext, JobEvent, JobState, JobStatus, Result};
 use mapmill_master::Event;
-use mapmill_storage::{FileSystem, Scratch, copy_tree};
+use mapmill_storage::{FileSystem, Files, Scratch, copy_tree};
 use mapmill_yarn::{ApplicationReport, ApplicationState, Client, Secret};
 
 use super::server::Update;
@@ -39,6 +39,13 @@ struct Seen {
     events: usize,
     kill: Option<Instant>,
     notice: String,
+    is_master_unreachable: bool,
+}
+
+impl Seen {
+    fn note_kill(&mut self, is_asked: bool) {
+        self.kill = self.kill.or(is_asked.then(Instant::now));
+    }
 }
 
 impl Follower {
@@ -50,7 +57,8 @@ impl Follower {
             JobStatus { state: JobState::Failed(mapmill_job::Failure::new(cause)), ..self.shared.status() }
         });
         if let Some((scratch, path)) = download.filter(|_| status.state == JobState::Succeeded) {
-            let (files, result) = (self.job.files(), self.job.output.result_directory());
+            // An observer NameNode could show an older connection the directory as it was before the commit.
+            let (files, result) = (&Files::new(&self.job.spec.settings), self.job.output.result_directory());
             if let Err(error) = copy_tree(files, &result, &path).at("fetch the result from", &result) {
                 status.state = JobState::Failed(error.into());
             }
@@ -71,10 +79,12 @@ impl Follower {
                     staging::wind_up(&self.job, &self.directory, state).unwrap_or_else(|it| self.tell(it, &mut seen));
                     return Ok(Some(JobStatus { state: state.clone(), ..self.estimate(&report, &seen) }));
                 }
+                // A master that was never reached is not worth the wait for another try.
+                ApplicationState::Running(..) if seen.kill.is_some() && seen.is_master_unreachable => {}
                 ApplicationState::Running(host, port) => {
                     match self.watch_master(&format!("{host}:{port}"), &mut seen) {
                         Ok(Some(status)) => return Ok(Some(status)),
-                        Err(error) if seen.events == 0 && seen.notice.is_empty() => {
+                        Err(error) if seen.events == 0 && !std::mem::replace(&mut seen.is_master_unreachable, true) => {
                             self.tell(format_args!("cannot reach the job's master at {host}:{port}, so there may be no counters: {error}"), &mut seen);
                         }
                         _ => self.shared.publish(self.estimate(&report, &seen)),
@@ -89,13 +99,12 @@ impl Follower {
                 }
                 _ => {}
             }
+            seen.note_kill(self.kills.try_recv().is_ok());
             if seen.kill.is_some() {
                 self.client.kill(self.job.id)?;
             }
             let pause = (started.elapsed() / 50).clamp(Duration::from_millis(20), Duration::from_secs(1));
-            if self.kills.recv_timeout(pause).is_ok() {
-                seen.kill.get_or_insert_with(Instant::now);
-            }
+            seen.note_kill(self.kills.recv_timeout(pause).is_ok());
         }
         Ok(None)
     }
@@ -106,8 +115,13 @@ impl Follower {
         stream.set_read_timeout(Some(MASTER_SILENCE))?;
         link::send(&stream, &seen.events)?;
         let (mut from_master, mut has_asked) = (BufReader::new(&stream), false);
-        while !self.shared.is_detached() && seen.kill.is_none_or(|asked| asked.elapsed() < KILL_GRACE) {
-            seen.kill = seen.kill.or_else(|| self.kills.try_recv().ok().map(|_| Instant::now()));
+        // A job that has begun its commit completes it.
+        let is_committing =
+            || [self.shared.status().maps, self.shared.status().reduces].iter().all(|it| it.finished == it.total);
+        while !self.shared.is_detached()
+            && seen.kill.is_none_or(|asked| asked.elapsed() < KILL_GRACE || is_committing())
+        {
+            seen.note_kill(self.kills.try_recv().is_ok());
             if seen.kill.is_some() && !std::mem::replace(&mut has_asked, true) {
                 link::send(&stream, &())?;
             }

@@ -108,10 +108,13 @@ pub(crate) fn serve_as_master(rust_jobs: &ProgramFactory) -> Result<()> {
         if !IS_DISMISSED.load(SeqCst) {
             server.await_client(started + LINGER);
         }
-        if IS_DISMISSED.load(SeqCst) || scheduler.finish(&status.state).inspect_err(|it| eprintln!("{it}")).is_err() {
+        let is_dismissed =
+            IS_DISMISSED.load(SeqCst) || scheduler.finish(&status.state).inspect_err(|it| eprintln!("{it}")).is_err();
+        // Once the output is published, the client must hear so, whatever YARN makes of the job.
+        if is_dismissed && status.state != JobState::Succeeded {
             // A client has time to wind the job up. This process has a quarter of a second.
             if !server.has_client() {
-                let _ = staging::wind_up(&job, &directory, &state_when_dismissed(&job, status.state));
+                staging::wind_up_in_haste(&job, &directory, || state_when_dismissed(&job));
             }
             eprintln!("YARN ended the job's master");
             std::process::exit(1);
@@ -136,9 +139,8 @@ fn dismiss(events: &Sender<Event>) {
     let _ = events.send(Event::Kill);
 }
 
-fn state_when_dismissed(job: &JobContext, own: JobState) -> JobState {
+fn state_when_dismissed(job: &JobContext) -> JobState {
     match Client::new(&job.spec.settings).and_then(|client| client.report(job.id)).ok().flatten().map(|it| it.state) {
-        _ if own == JobState::Succeeded => own,
         Some(ApplicationState::Ended(state, _)) => state,
         _ => JobState::Failed(Failure::new("its master was ended")),
     }

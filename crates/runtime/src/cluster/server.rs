@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::TcpStream;
+use std::net::{IpAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::thread;
@@ -50,7 +50,6 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// Listens on the node's own address, and no other.
     pub fn start(
         job: &JobContext,
         container: &ThisContainer,
@@ -61,9 +60,13 @@ impl Server {
             job.spec.settings.list(properties::MASTER_PORTS.name()).map(|it| it.split_once('-').unwrap_or((it, it)));
         let ports: Vec<u16> =
             ranges.filter_map(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?)).flatten().collect();
-        let bind = |&port: &u16| block_on(TcpListener::bind((&*container.host, port)));
+        // On its own node, a name often stands for loopback or for the wrong one of several networks.
+        let is_address = container.host == "localhost" || container.host.parse::<IpAddr>().is_ok();
+        let interface = job.spec.settings.text("yarn.nodemanager.bind-host").map(str::trim);
+        let interface = interface.unwrap_or(if is_address { &container.host } else { "0.0.0.0" });
+        let bind = |&port: &u16| block_on(TcpListener::bind((interface, port)));
         let listener = ports.iter().map(bind).find(Result::is_ok).unwrap_or_else(|| bind(ports.first().unwrap_or(&0)));
-        let listening = || format!("listen on {}", container.host);
+        let listening = || format!("listen on {interface}");
         let listener = listener.cannot(listening)?;
         let server = Arc::new(Self {
             port: listener.local_addr().cannot(listening)?.port(),

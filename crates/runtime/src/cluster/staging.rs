@@ -101,6 +101,16 @@ pub(super) fn wind_up(job: &JobContext, directory: &Path, state: &JobState) -> R
     if is_first { notification::send(job, state) } else { Ok(()) }
 }
 
+/// The same for a job that has not succeeded, by a process that may be killed at any moment. What it does not get to,
+/// a later sweep does.
+pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: impl FnOnce() -> JobState) {
+    job.files().remove(job.output.staging());
+    if job.spec.settings.optional(&properties::NOTIFICATION_URL).is_some() {
+        let _ = notification::send(job, &state());
+    }
+    job.files().remove(directory);
+}
+
 /// Describes something on HDFS to a NodeManager, which is to call its copy `name`.
 pub(super) fn remote_file(files: &Files, path: &Path, name: &str, is_kept: bool) -> Result<RemoteFile> {
     let attributes = files.hdfs(path).and_then(|hdfs| Ok(hdfs.attributes(path)?.ok_or(io::ErrorKind::NotFound)?));

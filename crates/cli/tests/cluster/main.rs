@@ -1,0 +1,16 @@
+//! The real binary on the real cluster that `scripts/cluster start` runs. The tests share its room, so run them with
+//! `--ignored --test-threads 1`. Those in `ha` and `no_shuffle` need the profile of that name.
+
+#[path = "../cli/place.rs"]
+#[expect(dead_code, reason = "the other suite uses the rest")]
+mod place;
+
+mod cluster;
+mod endings;
+mod ha;
+mod hdfs;
+mod no_shuffle;
+mod refusals;
+mod results;
+mod scheduling;
+mod submission;

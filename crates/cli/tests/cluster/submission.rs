@@ -1,0 +1,65 @@
+//! What a client tells the cluster, and what it leaves there.
+
+use crate::cluster::{Cluster, NOT_UBER, names_in, report, staging_area, statuses_in};
+use crate::place::eventually;
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_detached_job_has_its_name_queue_priority_and_tags_and_stages_in_private() {
+    let cluster = Cluster::with_input("a\n", 512);
+    let printed = cluster.shell(&format!(
+        "mapmill run -i $H/in -o $H/out --detach --queue small --map \"until [ -e $PWD/go ]; do sleep 0.1; done; cat\" \
+         -D 'mapreduce.job.name=$(touch hit) \"x\"' -Dmapreduce.job.priority=HIGH -Dmapreduce.job.tags=one,two {NOT_UBER}"
+    ));
+    let job = printed.succeeds().trim().to_owned();
+    let application = job.replace("job_", "application_");
+    let found = report(&application);
+    assert_eq!(
+        [&found["name"], &found["queue"], &found["applicationTags"]],
+        ["$(touch hit) \"x\"", "root.small", "one,two"]
+    );
+    assert_eq!(found["priority"], 4);
+    let staged = statuses_in(&staging_area());
+    assert_eq!(staged.iter().find(|status| status["pathSuffix"] == job).unwrap()["permission"], "700");
+
+    cluster.place.write("go", "");
+    eventually(|| report(&application)["finalStatus"] == "SUCCEEDED" && !names_in(&staging_area()).contains(&job));
+    assert_eq!(cluster.read("out/part-00000"), "a\n");
+    cluster.assert_holds(&["in", "out"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn each_version_of_the_program_is_uploaded_once_with_more_replicas() {
+    let cluster = Cluster::with_input("a\n", 512);
+    let run = |program: &str, options: &str| {
+        cluster
+            .shell(&format!("{program} run -i $H/in -Dyarn.app.mapreduce.am.staging-dir=$H/staging {options}"))
+            .succeeds();
+        let cache = format!("{}/staging/{}/.staging/mapmill-programs", cluster.directory, crate::cluster::user());
+        let mut programs: Vec<_> =
+            statuses_in(&cache).iter().map(|it| (it["replication"].as_u64(), it["fileId"].as_u64())).collect();
+        programs.sort();
+        programs
+    };
+    let first = run("mapmill", "");
+    assert!(matches!(first[..], [(Some(10), _)]), "{first:?}");
+    assert_eq!(run("mapmill", ""), first);
+    cluster.shell("cp -L ../bin/mapmill other; echo >> other").succeeds();
+    assert!(
+        matches!(run("./other", "-Dmapreduce.client.submit.file.replication=3")[..], [(Some(3), _), old] if old == first[0])
+    );
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn no_text_of_the_users_is_in_a_containers_launch_script() {
+    let cluster = Cluster::with_input("a\n", 512);
+    cluster.place.write("MARK.txt", "");
+    let printed = cluster.shell(&format!(
+        "mapmill run -i $H/in --file MARK.txt -Dmapreduce.job.name=MARK -Dsome.name=MARK {NOT_UBER} \
+         --map 'cat ../../launch_container.sh # MARK'"
+    ));
+    let script = printed.succeeds();
+    assert!(script.contains("--mapmill-yarn-worker") && !script.contains("MARK"), "{script}");
+}
