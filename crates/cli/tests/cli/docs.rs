@@ -29,7 +29,8 @@ fn the_properties_page_is_made_from_the_table() {
     );
     for it in properties::ALL {
         let names = code(&[&[it.name], it.old_names].concat());
-        writeln!(tables, "| {names} | {} |{} |", code(it.default.as_slice()), it.help).unwrap();
+        let on_yarn = it.yarn_default.map(|default| format!(", on YARN `{default}`")).unwrap_or_default();
+        writeln!(tables, "| {names} | {}{on_yarn} |{} |", code(it.default.as_slice()), it.help).unwrap();
     }
     tables += "\n## Properties that are refused\n\n| Names | Values that are accepted |\n|---|---|\n";
     for (names, harmless) in properties::UNSUPPORTED {
