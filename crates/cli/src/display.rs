@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
-use mapmill::{Counter, FinishedJob, JobError, JobEvent, JobStatus, RunningJob, TaskKind};
+use mapmill::{Counter, FinishedJob, JobEvent, JobStatus, RunningJob, TaskKind};
 
+use crate::job::{Killable, offer_replay};
 use crate::say;
 
 const REFRESH: Duration = Duration::from_millis(100);
@@ -30,11 +31,11 @@ impl Display {
     }
 
     /// Shows a job until it ends, or with `detaches`, prints its id and leaves it.
-    pub fn follow(&self, job: RunningJob, detaches: bool) -> Result<Option<FinishedJob>, JobError> {
+    pub fn follow(&self, job: RunningJob, detaches: bool) -> anyhow::Result<Option<FinishedJob>> {
         if let Some(cluster) = job.cluster().filter(|_| detaches || std::io::stderr().is_terminal()) {
             say(format_args!("Submitted {}: {}", job.id().application_name(), cluster.tracking_url));
         }
-        let mut bars = None;
+        let (mut bars, mut killable) = (None, Killable::new(&job));
         loop {
             let has_ended = !detaches && job.wait_for(REFRESH);
             for event in job.take_events() {
@@ -46,12 +47,16 @@ impl Display {
                     _ => {}
                 }
             }
+            killable.serve(&job);
             if detaches {
-                return job.detach().map(|id| writeln!(std::io::stdout(), "{id}").ok().and(None));
+                return Ok(writeln!(std::io::stdout(), "{}", job.detach()?).map(|()| None)?);
             }
             if has_ended {
                 bars.iter().flatten().for_each(ProgressBar::finish_and_clear);
-                return job.wait().map(Some);
+                return match (offer_replay(&job), job.wait()) {
+                    (Some(command), Err(error)) => Err(anyhow::anyhow!("{error}\n  replay:  {command}")),
+                    (_, ended) => Ok(Some(ended?)),
+                };
             }
             draw(bars.get_or_insert_with(|| [(); 2].map(|()| self.screen.add(new_bar()))), &job.status());
         }

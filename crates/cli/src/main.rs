@@ -2,8 +2,11 @@
 
 mod display;
 mod examples;
+mod fs;
+mod job;
 mod options;
 mod run;
+mod shim;
 mod streaming;
 
 use std::ffi::OsString;
@@ -23,7 +26,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Run a Hadoop Streaming job, with Hadoop's options, results and log lines
     #[command(disable_help_flag = true)]
     Streaming {
@@ -33,6 +36,27 @@ enum Command {
     /// Run a job that is written on the Rust API
     #[command(subcommand)]
     Example(examples::Example),
+    /// Kill a job, or replay the task that failed one
+    #[command(subcommand)]
+    Job(job::Job),
+    /// Work with files, here or on HDFS, as `hadoop fs` does
+    #[command(disable_help_flag = true)]
+    Fs {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Write DIR/bin/hadoop, hdfs, mapred and yarn, for tools that call those names
+    Shim {
+        #[arg(value_name = "DIR")]
+        directory: std::path::PathBuf,
+    },
+    /// What a shim runs
+    #[command(hide = true, disable_help_flag = true)]
+    As {
+        name: String,
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -40,6 +64,10 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute().map(|()| ExitCode::SUCCESS),
         Command::Streaming { options } => Ok(streaming::execute(options)),
         Command::Example(example) => example.execute().map(|()| ExitCode::SUCCESS),
+        Command::Job(job) => job.execute().map(|()| ExitCode::SUCCESS),
+        Command::Fs { arguments } => Ok(fs::execute(arguments)),
+        Command::Shim { directory } => shim::write(&directory).map(|()| ExitCode::SUCCESS),
+        Command::As { name, arguments } => shim::act_as(&name, arguments),
     });
     outcome.unwrap_or_else(|error| {
         say(format_args!("mapmill: {error:#}"));

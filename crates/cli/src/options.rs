@@ -7,9 +7,15 @@ use mapmill_job::{ByteSize, properties};
 
 #[derive(Args)]
 pub struct JobOptions {
-    /// The number of reducers, and so of parts; 0 makes the job map-only [default: 1]
-    #[arg(long, value_name = "N")]
-    reducers: Option<u32>,
+    /// The number of reducers, and so of parts; 0 makes the job map-only, and auto suits the input [default: 1]
+    #[arg(long, value_name = "N|auto", value_parser = parse_reducers)]
+    reducers: Option<(&'static str, String)>,
+    /// Compress the parts
+    #[arg(long, value_name = "CODEC", value_parser = ["gz", "deflate", "bz2", "snappy", "lz4", "zst"])]
+    compress: Option<String>,
+    /// Leave out compressed files that are damaged or cut off, and list them
+    #[arg(long)]
+    skip_damaged: bool,
     /// The budget for mapmill's own buffers, such as 512M [default: a quarter of the machine's memory]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
@@ -37,7 +43,10 @@ impl JobOptions {
     /// The properties that these options set, in order.
     pub fn properties(self) -> impl Iterator<Item = (String, String)> {
         let named = [
-            (properties::REDUCES.name(), self.reducers.map(|count| count.to_string())),
+            self.reducers.map_or(("", None), |(name, value)| (name, Some(value))),
+            (properties::COMPRESS_OUTPUT.name(), self.compress.is_some().then(|| "true".into())),
+            (properties::OUTPUT_CODEC.name(), self.compress),
+            (properties::SKIP_DAMAGED.name(), self.skip_damaged.then(|| "true".into())),
             (properties::MEMORY.name(), self.memory.map(|size| size.0.to_string())),
             (properties::CORES.name(), self.jobs.map(|count| count.to_string())),
             (properties::SCRATCH.name(), self.scratch),
@@ -45,6 +54,13 @@ impl JobOptions {
             (properties::QUEUE.name(), self.queue),
         ];
         self.properties.into_iter().chain(named.into_iter().filter_map(|(name, value)| Some((name.into(), value?))))
+    }
+}
+
+fn parse_reducers(text: &str) -> Result<(&'static str, String), std::num::ParseIntError> {
+    match text {
+        "auto" => Ok((properties::AUTO_REDUCES.name(), "true".into())),
+        _ => text.parse::<u32>().map(|count| (properties::REDUCES.name(), count.to_string())),
     }
 }
 

@@ -39,6 +39,18 @@ pub struct Run {
     /// How many tab-separated fields make a key [default: 1]
     #[arg(long, value_name = "N")]
     key_fields: Option<NonZeroU32>,
+    /// The fields of a line that choose its reducer, as for sort: -k1,2 [default: its key]
+    #[arg(long, value_name = "SPEC", allow_hyphen_values = true)]
+    partition_by: Vec<String>,
+    /// The order of a reducer's lines, as for sort: '-k1,1 -k2,2nr' [default: by key]
+    #[arg(long, value_name = "SPEC", allow_hyphen_values = true)]
+    sort_by: Vec<String>,
+    /// Give each reducer a range of that order, so that the parts follow one another
+    #[arg(long, conflicts_with = "partition_by")]
+    total_order: bool,
+    /// Put each line of output in a subdirectory named for its first field
+    #[arg(long, requires = "output")]
+    split_by_key: bool,
     /// Each file starts with a header: give it to the mapper at the start of every split
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
@@ -77,7 +89,8 @@ impl Run {
 
     fn into_spec(self) -> Result<JobSpec> {
         let has_mapper = self.map.is_some();
-        let needs_reducers = self.reduce.is_some() || self.combine.is_some();
+        let is_ordered = !self.sort_by.is_empty() || !self.partition_by.is_empty() || self.total_order;
+        let needs_reducers = self.reduce.is_some() || self.combine.is_some() || is_ordered;
         let mut spec = JobSpec::new(Program::Commands(Commands {
             dialect: Dialect::Native,
             mapper: self.map,
@@ -91,7 +104,8 @@ impl Run {
             .filter(|path| path != "-")
             .map_or(Output::Temporary, |path| Output::Directory { path, overwrite: self.overwrite });
         spec.whole_files = self.no_split;
-        spec.files = self.file.into_iter().map(|source| ShippedFile { source, alias: None }).collect();
+        spec.files =
+            self.file.into_iter().map(|source| ShippedFile { source, alias: None, is_archive: false }).collect();
         spec.header = match (self.header, self.no_header) {
             // With no mapper to take it off again, a repeated header would end up among the records.
             _ if !has_mapper => Header::Absent,
@@ -99,17 +113,30 @@ impl Run {
             (_, true) => Header::Absent,
             _ => Header::Unknown,
         };
-        let key_fields = self.key_fields.map(|count| (properties::MAP_KEY_FIELDS.name().into(), count.to_string()));
-        self.job.properties().chain(key_fields).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
+        let own = [
+            (properties::MAP_KEY_FIELDS.name(), self.key_fields.map(|count| count.to_string())),
+            (properties::PARTITION_BY.name(), (!self.partition_by.is_empty()).then(|| self.partition_by.join(" "))),
+            (properties::SORT_BY.name(), (!self.sort_by.is_empty()).then(|| self.sort_by.join(" "))),
+            (properties::TOTAL_ORDER.name(), self.total_order.then(|| "true".into())),
+            (properties::SPLIT_BY_KEY.name(), self.split_by_key.then(|| "true".into())),
+        ];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
+        self.job.properties().chain(own).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
+        if self.split_by_key && matches!(spec.output, Output::Temporary) {
+            return Err(Error::Invalid("--split-by-key needs an output directory".into()).into());
+        }
         if spec.reducers() == 0 && needs_reducers {
-            return Err(Error::Invalid("with 0 reducers, --reduce and --combine would never run".into()).into());
+            return Err(Error::Invalid(
+                "with 0 reducers, nothing is sorted, and --reduce and --combine would never run".into(),
+            )
+            .into());
         }
         Ok(spec)
     }
 }
 
 /// Gives `false` if whoever reads standard output has had enough.
-fn print_parts(job: &FinishedJob) -> Result<bool> {
+pub fn print_parts(job: &FinishedJob) -> Result<bool> {
     let (parts, mut stdout) = (job.parts()?, io::stdout().lock());
     let copied = parts.iter().try_for_each(|part| io::copy(&mut File::open(part)?, &mut stdout).map(drop));
     match copied.and_then(|()| io::Write::flush(&mut stdout)) {

@@ -55,18 +55,28 @@ impl<'a> RangePartitioner<'a> {
         below + self.boundaries[below..].partition_point(|first| self.order.compare(first, &key).is_le())
     }
 
-    /// Boundaries that share out evenly the weight of a sample of keys.
+    /// Boundaries that share out evenly the weight of a sample of keys. A key that outweighs a share cannot be divided,
+    /// so it gets a partition to itself, and the others share the rest.
     pub fn choose_boundaries(mut sample: Vec<(Vec<u8>, f64)>, partitions: u32, order: &KeyOrder) -> Vec<Vec<u8>> {
         sample.sort_by(|left, right| order.compare(&left.0, &right.0));
-        let share = sample.iter().map(|(_, weight)| weight).sum::<f64>() / f64::from(partitions);
-        let (mut boundaries, mut weight_before) = (Vec::new(), 0.0);
-        for (key, weight) in sample {
-            while boundaries.len() + 1 < partitions as usize && weight_before >= share * (boundaries.len() + 1) as f64 {
-                boundaries.push(key.clone());
-            }
-            weight_before += weight;
+        let runs = sample.chunk_by(|left, right| left.0 == right.0);
+        let keys: Vec<(_, f64)> = runs.map(|run| (&run[0].0, run.iter().map(|(_, weight)| weight).sum())).collect();
+        let cut = |limit: f64| {
+            let mut load = 0.0;
+            let starts = keys.iter().filter(move |(_, weight)| {
+                let is_full = load > 0.0 && load + weight > limit;
+                load = if is_full { *weight } else { load + weight };
+                is_full
+            });
+            starts.map(|(key, _)| *key)
+        };
+        // The lightest limit that needs no more partitions than there are.
+        let (mut low, mut high) = (0.0, 2.0 * keys.iter().map(|(_, weight)| weight).sum::<f64>());
+        for _ in 0..40 {
+            let middle = (low + high) / 2.0;
+            *if cut(middle).count() < partitions as usize { &mut high } else { &mut low } = middle;
         }
-        boundaries
+        cut(high).cloned().collect()
     }
 }
 

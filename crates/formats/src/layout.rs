@@ -1,17 +1,17 @@
-//! A look inside each text file at submission, which also finds the unreadable ones before any task starts.
+//! A look inside each file at submission, which also finds the unreadable ones before any task starts.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::panic::resume_unwind;
 use std::thread;
 
-use mapmill_job::{Compression, Dialect, Error, IoContext, LineEnds, Result};
+use mapmill_job::{Compression, Dialect, Error, IoContext, JobSpec, LineEnds, Result, properties};
 use mapmill_storage::{Block, FileSystem};
 
-use crate::InputFile;
-use crate::decode;
 use crate::text::{Ranges, tail_checksum};
+use crate::window::Window;
+use crate::{InputFile, InputFormat, codec, encoding, sequence_file};
 
-pub(crate) struct TextLayout {
+pub(crate) struct Layout {
     pub is_splittable: bool,
     pub compression: Compression,
     pub line_ends: LineEnds,
@@ -20,10 +20,15 @@ pub(crate) struct TextLayout {
 }
 
 /// Looks at each file, in order. On HDFS most of the time goes to waiting for answers, so it looks at several at once.
-pub(crate) fn inspect_all(files: &dyn FileSystem, inputs: &[InputFile], dialect: Dialect) -> Result<Vec<TextLayout>> {
+pub(crate) fn inspect_all(
+    files: &dyn FileSystem,
+    inputs: &[InputFile],
+    spec: &JobSpec,
+    format: InputFormat,
+) -> Result<Vec<Layout>> {
     const THREADS: usize = 8;
     let inspect_each =
-        |inputs: &[InputFile]| inputs.iter().map(|it| inspect(files, it, dialect)).collect::<Result<Vec<_>>>();
+        |inputs: &[InputFile]| inputs.iter().map(|it| inspect(files, it, spec, format)).collect::<Result<Vec<_>>>();
     if inputs.len() < 2 || inputs.iter().all(|input| input.block_size.is_none()) {
         return inspect_each(inputs);
     }
@@ -35,43 +40,72 @@ pub(crate) fn inspect_all(files: &dyn FileSystem, inputs: &[InputFile], dialect:
     })
 }
 
-fn inspect(files: &dyn FileSystem, input: &InputFile, dialect: Dialect) -> Result<TextLayout> {
-    let reading = || format!("read {}", input.name());
-    let refuse = |why: String| Err(Error::Input(format!("{} {why}", input.name())));
-    let file = files.open(&input.path).cannot(reading)?;
-    let mut head = [0; 16];
+fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: InputFormat) -> Result<Layout> {
+    let (reading, is_native) = (|| format!("read {}", input.name()), spec.dialect() == Dialect::Native);
+    let refuse = |why: &str| Err(Error::Input(format!("{} {why}", input.name())));
+    let (file, mut head) = (files.open(&input.path).cannot(reading)?, [0; 16]);
     let head = file.read_at(&mut head, 0).map(|count| &head[..count]).cannot(reading)?;
-
-    let packing = match decode::packing_by_name(&input.path) {
-        Ok(Compression::None) if dialect == Dialect::Native => decode::packing_by_content(head),
-        by_name => by_name,
-    };
-    let compression = match packing {
-        Err(format) => {
-            return refuse(format!("is compressed with {format}, which mapmill cannot read: unpack it first"));
-        }
-        Ok(Compression::Gzip) if head.is_empty() => return refuse("is cut off: no gzip file is empty".into()),
-        Ok(compression) => compression,
-    };
-    let is_splittable = compression == Compression::None && !decode::is_utf16(head);
-    let tail_checksum = tail_checksum(&*file, input.version.bytes).cannot(reading)?;
+    let (tail_checksum, blocks) =
+        (tail_checksum(&*file, input.version.bytes).cannot(reading)?, files.blocks(&input.path).cannot(reading)?);
+    let plain =
+        Layout { is_splittable: true, compression: Compression::None, line_ends: LineEnds::Any, tail_checksum, blocks };
     let whole = Ranges::new(file, input.version, tail_checksum, 0..0, 0..input.version.bytes);
-    let is_cr_data = dialect == Dialect::Native && !head.is_empty() && has_lf(whole, compression).cannot(reading)?;
-    Ok(TextLayout {
+
+    let is_sequence = matches!(head.strip_prefix(sequence_file::MAGIC), Some([..=6, ..]));
+    if format.is_sequence() || (is_sequence && format == InputFormat::Auto) {
+        let header = sequence_file::Header::read(&mut Window::new(Box::new(whole), 0)).cannot(reading)?;
+        return (format != InputFormat::SequenceAsBinary)
+            .then(|| header.kinds())
+            .transpose()
+            .cannot(reading)
+            .map(|_| plain);
+    }
+    let (skips_damage, is_text) = (spec.settings.get(&properties::SKIP_DAMAGED), format != InputFormat::FixedLength);
+    let by_content = is_native && is_text;
+    let compression =
+        match if by_content { codec::recognise(&input.path, head) } else { Ok(codec::by_name(&input.path)) } {
+            _ if is_sequence && by_content => {
+                return refuse(&format!("is a SequenceFile, not text; see {}", properties::INPUT_FORMAT.name()));
+            }
+            Err(name) => {
+                return refuse(&format!("is compressed with {name}, which mapmill cannot read: unpack it first"));
+            }
+            Ok(Compression::Gzip) if head.is_empty() && !skips_damage => {
+                return refuse("is cut off: no gzip file is empty");
+            }
+            Ok(compression) => compression,
+        };
+    // Only text that is cut at line ends can be found again from the middle of a bzip2 file.
+    let has_blocks = compression == Compression::Bzip2
+        && !matches!(format, InputFormat::FixedLength | InputFormat::Xml | InputFormat::NLine)
+        && format.delimiter(&spec.settings).is_none()
+        && !(skips_damage || spec.header == mapmill_job::Header::Present);
+    let (is_utf16, has_lf) = match (has_blocks || by_content) && !head.is_empty() {
+        true => match peek(whole, compression, is_native) {
+            Err(_) if skips_damage && compression != Compression::None => (false, true),
+            other => other.cannot(reading)?,
+        },
+        false => (is_text && encoding::is_utf16(head), false),
+    };
+    let is_splittable = (compression == Compression::None || has_blocks) && !is_utf16;
+    Ok(Layout {
         is_splittable,
         compression,
-        tail_checksum,
-        blocks: files.blocks(&input.path).cannot(reading)?,
-        line_ends: if is_cr_data { LineEnds::LfOrCrLf } else { LineEnds::Any },
+        line_ends: if has_lf { LineEnds::LfOrCrLf } else { LineEnds::Any },
+        ..plain
     })
 }
 
-fn has_lf(file: Ranges, compression: Compression) -> io::Result<bool> {
-    let mut text = BufReader::new(decode::open_text(file, compression)?);
+/// Whether a file is UTF-16, and if asked, whether it has an LF.
+fn peek(file: Ranges, compression: Compression, seeks_lf: bool) -> io::Result<(bool, bool)> {
+    let (mut plain, mut head) = (codec::decompress(file, compression)?, Vec::new());
+    plain.by_ref().take(4).read_to_end(&mut head)?;
+    let is_utf16 = encoding::is_utf16(&head);
+    let mut text = BufReader::new(encoding::to_utf8(Box::new(io::Cursor::new(head).chain(plain)))?.0);
     loop {
         match text.fill_buf()? {
-            [] => return Ok(false),
-            bytes if memchr::memchr(b'\n', bytes).is_some() => return Ok(true),
+            bytes if bytes.is_empty() || !seeks_lf => return Ok((is_utf16, false)),
+            bytes if memchr::memchr(b'\n', bytes).is_some() => return Ok((is_utf16, true)),
             bytes => {
                 let count = bytes.len();
                 text.consume(count);

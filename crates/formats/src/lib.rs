@@ -1,13 +1,28 @@
-//! From a job's input paths to its records: listing, splitting, decoding and cutting lines.
+//! From a job's input paths to its records, and from its records to the bytes of its parts.
 
-mod decode;
+mod codec;
+mod delimited;
+mod encoding;
+mod input_format;
+pub mod java;
 mod layout;
 mod line_buffer;
 mod listing;
+mod records;
+mod sequence_file;
 mod splits;
 mod text;
+pub mod typed_bytes;
+mod window;
+mod writable;
+mod xml;
 
+pub use codec::{Compressor, codec_by_class, decompress, extension_of, output_codec, recognise};
+pub use input_format::InputFormat;
 pub use line_buffer::LineBuffer;
 pub use listing::{InputFile, Listing, list_inputs};
-pub use splits::{Findings, SplitRule, split_files};
+pub use records::{Records, SplitReader, is_damaged};
+pub use sequence_file::SequenceWriter;
+pub use splits::{Findings, SplitRule, combine_splits, split_files};
 pub use text::{TextSplitReader, count_lines};
+pub use writable::{Kind, Kinds, Writable};

@@ -1,13 +1,14 @@
-//! Cuts text files into splits.
+//! Cuts files into splits.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use mapmill_job::{Dialect, Error, FileSplit, Header, JobSpec, Program, Result, properties};
+use mapmill_job::{Dialect, Error, FileSplit, Header, IoContext, JobSpec, Program, Result, Settings, properties};
 use mapmill_storage::{Block, FileSystem};
 
-use crate::{InputFile, layout};
+use crate::delimited::Delimiter;
+use crate::{InputFile, InputFormat, layout, sequence_file, text};
 
 /// More than this is a mistake in the settings, and would fill memory with tasks.
 const MAX_SPLITS: usize = 10_000_000;
@@ -24,6 +25,8 @@ pub enum SplitRule {
     ForCores(u32),
     /// One for each block, or where there are none, each 128 MiB.
     Blocks,
+    /// Hadoop's `CombineFileInputFormat`, which cuts at blocks, and those only to a size that the job sets.
+    Combined,
     /// About this many, whatever the settings say.
     Count(u64),
 }
@@ -40,6 +43,7 @@ impl SplitRule {
             }
             // Large enough that starting an interpreter for each costs little.
             Self::ByInputSize => pinned.unwrap_or(total.div_ceil(64).clamp(4 << 20, LARGEST_SPLIT)),
+            Self::Combined => return pinned.filter(|&bytes| bytes > 0).unwrap_or(u64::MAX / 2),
             Self::Blocks => pinned.or(block_size).unwrap_or(LARGEST_SPLIT),
             Self::ForCores(cores) => {
                 let count = total.div_ceil(LARGEST_SPLIT).max(1).next_multiple_of(cores.into());
@@ -54,7 +58,9 @@ impl SplitRule {
     fn alignment(self, spec: &JobSpec, block_size: Option<u64>) -> Option<u64> {
         let is_free =
             !matches!(self, Self::Hadoop | Self::Count(_)) && spec.settings.optional(&properties::SPLIT_MAX).is_none();
-        block_size.filter(|&bytes| is_free && bytes >= spec.settings.get(&properties::SPLIT_MIN).0)
+        block_size.filter(|&bytes| {
+            matches!(self, Self::Combined) || is_free && bytes >= spec.settings.get(&properties::SPLIT_MIN).0
+        })
     }
 
     /// The length of the next split, when `remaining` bytes are left.
@@ -63,6 +69,8 @@ impl SplitRule {
         match self {
             Self::Hadoop if remaining as f64 / size as f64 > HADOOP_SLOP => size,
             Self::Hadoop => remaining,
+            Self::Combined if remaining > size && remaining < 2 * size => remaining / 2,
+            Self::Combined => remaining.min(size),
             _ => remaining.div_ceil(remaining.div_ceil(size).max(1)),
         }
     }
@@ -77,42 +85,52 @@ pub struct Findings {
     pub racks: BTreeMap<String, String>,
 }
 
-/// The splits of text files in input order, each with the hosts that hold most of it. Even an empty file has one.
+/// The splits of files in input order, each with the hosts that hold most of it. Even an empty file has one.
 pub fn split_files(
     files: &dyn FileSystem,
     inputs: &[InputFile],
     spec: &JobSpec,
-    rule: SplitRule,
+    (format, rule): (InputFormat, SplitRule),
     findings: &mut Findings,
 ) -> Result<Vec<(FileSplit, Vec<String>)>> {
     let total = inputs.iter().map(|input| input.version.bytes).sum();
     let (mut splits, mut unsplit_table) = (Vec::new(), None);
-    for (input, layout) in inputs.iter().zip(layout::inspect_all(files, inputs, spec.dialect())?) {
-        let (size, alignment) =
-            (rule.split_size(spec, total, input.block_size), rule.alignment(spec, input.block_size));
+    for (input, layout) in inputs.iter().zip(layout::inspect_all(files, inputs, spec, format)?) {
+        let least = if format.is_sequence() && !format.is_combined() { sequence_file::MARK_INTERVAL } else { 1 };
+        let size = rule.split_size(spec, total, input.block_size).max(least);
+        let alignment = rule.alignment(spec, input.block_size);
         findings.racks.extend(layout.blocks.iter().flat_map(|block| block.replicas.iter().cloned()));
         let mut is_whole = !layout.is_splittable || spec.whole_files;
         if !is_whole && may_have_header(input, spec) {
             is_whole = true;
             unsplit_table = unsplit_table.or((input.version.bytes > size).then_some(input));
         }
+        let whole = FileSplit {
+            path: input.path.clone(),
+            spooled_from: input.spooled_from.clone(),
+            start: 0,
+            length: input.version.bytes,
+            version: input.version,
+            tail_checksum: layout.tail_checksum,
+            compression: layout.compression,
+            line_ends: layout.line_ends,
+            repeat_header: spec.header == Header::Present,
+            lines: None,
+        };
+        if format == InputFormat::NLine {
+            let mut add = |split| (splits.len() < MAX_SPLITS).then(|| splits.push((split, Vec::new())));
+            split_by_lines(files, &whole, layout.is_splittable, &spec.settings, &mut add)?;
+            continue;
+        }
         let mut start = 0;
         loop {
             let remaining = input.version.bytes - start;
             let stretch = alignment.map_or(remaining, |step| remaining.min(step - start % step));
             let length = if is_whole { remaining } else { rule.next_length(size, stretch) };
-            let split = FileSplit {
-                path: input.path.clone(),
-                spooled_from: input.spooled_from.clone(),
-                start,
-                length,
-                version: input.version,
-                tail_checksum: layout.tail_checksum,
-                compression: layout.compression,
-                line_ends: layout.line_ends,
-                repeat_header: spec.header == Header::Present,
-            };
-            splits.push((split, best_hosts(&layout.blocks, start..start + length)));
+            splits.push((
+                FileSplit { start, length, ..whole.clone() },
+                best_hosts(&layout.blocks, start..start + length),
+            ));
             if splits.len() > MAX_SPLITS || (!is_whole && remaining / size > MAX_SPLITS as u64) {
                 return Err(Error::Invalid(format!("the input makes more than {MAX_SPLITS} splits of {size} bytes")));
             }
@@ -132,6 +150,55 @@ pub fn split_files(
             .push(format!("{} goes whole to one map, in case it has a header; to split it, {fix}", input.name()));
     }
     Ok(splits)
+}
+
+/// Hadoop's `NLineInputFormat`. `add` gives `None` when there are too many.
+fn split_by_lines(
+    files: &dyn FileSystem,
+    whole: &FileSplit,
+    is_plain: bool,
+    settings: &Settings,
+    add: &mut dyn FnMut(FileSplit) -> Option<()>,
+) -> Result<()> {
+    let (count, reading) =
+        (u64::from(settings.get(&properties::LINES_PER_MAP).get()), || format!("read {}", whole.name()));
+    let delimiter = Delimiter::Line(whole.line_ends);
+    let (mut window, _) = text::open_text(files, whole, &delimiter).map(text::into_window).cannot(reading)?;
+    let mut begin = 0;
+    for first in (0..).step_by(count as usize) {
+        let mut lines = 0;
+        while lines < count && delimiter.next_record(&mut window).cannot(reading)?.is_some() {
+            lines += 1;
+        }
+        // A split starts at the line end before its first line. Offset 0 cannot stand for that.
+        let split = match u64::saturating_sub(begin, 1) {
+            _ if lines == 0 => break,
+            start if is_plain && begin != 1 => FileSplit { start, length: window.offset - 1 - start, ..whole.clone() },
+            _ => FileSplit { lines: Some(first..first + lines), ..whole.clone() },
+        };
+        add(split)
+            .ok_or_else(|| Error::Invalid(format!("the input makes more than {MAX_SPLITS} splits of {count} lines")))?;
+        begin = window.offset;
+    }
+    Ok(())
+}
+
+/// Puts neighbours together until they reach the size that the job sets, or if it sets none, all of them.
+pub fn combine_splits(
+    splits: Vec<(FileSplit, Vec<String>)>,
+    settings: &Settings,
+) -> Vec<(Vec<FileSplit>, Vec<String>)> {
+    let most = settings.optional(&properties::SPLIT_MAX).map(|size| size.0).filter(|&bytes| bytes > 0);
+    let (mut groups, mut bytes) = (Vec::<(Vec<_>, _)>::new(), 0);
+    for (split, hosts) in splits {
+        if groups.is_empty() || most.is_some_and(|most| bytes >= most) {
+            groups.push((Vec::new(), hosts));
+            bytes = 0;
+        }
+        bytes += split.length;
+        groups.last_mut().expect("one was just made").0.push(split);
+    }
+    groups
 }
 
 /// As many hosts as a block has replicas, starting from the one that holds most of a range.

@@ -5,11 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mapmill_job::{Error, FileSplit, FileVersion, IoContext, LineEnds, Result};
+use mapmill_job::{Compression, Error, FileSplit, FileVersion, IoContext, Result};
 use mapmill_storage::{FileSystem, OpenFile};
 
-use crate::LineBuffer;
-use crate::decode;
+use crate::codec::bzip2_range::Bzip2Range;
+use crate::delimited::Delimiter;
+use crate::window::Window;
+use crate::{LineBuffer, codec, encoding};
 
 /// The number of lines in a chunk.
 pub fn count_lines(lines: &[u8]) -> u64 {
@@ -21,16 +23,16 @@ pub struct TextSplitReader {
     text: Box<dyn Read + Send>,
     buffer: LineBuffer,
     name: String,
-    bytes_read: Arc<AtomicU64>,
-    bytes_total: u64,
+    meter: Meter,
 }
 
 impl TextSplitReader {
     /// Opens a split. As in Hadoop's `LineRecordReader`, it owns the lines that start after its first byte, up to
     /// and including one that starts just past its last.
     pub fn open(files: &dyn FileSystem, split: &FileSplit) -> Result<Self> {
-        let (text, bytes_read, bytes_total) = open(files, split).cannot(|| format!("read {}", split.name()))?;
-        Ok(Self { text, buffer: LineBuffer::new(split.line_ends), name: split.name(), bytes_read, bytes_total })
+        let opened = open_text(files, split, &Delimiter::Line(split.line_ends));
+        let (text, _, meter) = opened.cannot(|| format!("read {}", split.name()))?;
+        Ok(Self { text, buffer: LineBuffer::new(split.line_ends), name: split.name(), meter })
     }
 
     /// The next chunk, which may be empty, or `None` after the last.
@@ -43,68 +45,78 @@ impl TextSplitReader {
 
     /// How many bytes of the file have been read.
     pub fn bytes_read(&self) -> u64 {
-        self.bytes_read.load(Relaxed)
+        self.meter.bytes_read()
     }
 
     /// How many bytes of the file will be read in all.
     pub fn bytes_total(&self) -> u64 {
-        self.bytes_total
+        self.meter.bytes_total
     }
 }
 
-fn open(files: &dyn FileSystem, split: &FileSplit) -> io::Result<(Box<dyn Read + Send>, Arc<AtomicU64>, u64)> {
-    let mut file = files.open(&split.path)?;
-    let then = split.version;
+/// Measures the reading of a split.
+pub(crate) struct Meter {
+    bytes_read: Arc<AtomicU64>,
+    bytes_total: u64,
+    /// The size of the byte order mark that was dropped.
+    pub mark_bytes: u64,
+}
+
+impl Meter {
+    /// A reader that finds the end of its split only by passing it has read some more.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Relaxed).min(self.bytes_total)
+    }
+}
+
+/// A split's whole records as UTF-8, and the offset at which they start.
+type Text = (Box<dyn Read + Send>, u64, Meter);
+
+pub(crate) fn open_text(files: &dyn FileSystem, split: &FileSplit, delimiter: &Delimiter) -> io::Result<Text> {
+    let (file, then) = (files.open(&split.path)?, split.version);
     check_unchanged(&*file, then, split.tail_checksum)?;
-    let after_line = |offset| after_line_at(&*file, offset..then.bytes, split.line_ends);
-    let end = split.start + split.length;
-    // Looking no further than the split's end keeps many splits inside one huge line from each scanning all of it.
-    let start = match split.start {
-        0 => Some(0),
-        start => after_line_at(&*file, start..end, split.line_ends)?,
-    };
-    let body = match start {
-        Some(start) => start..after_line(end)?.unwrap_or(then.bytes).max(start),
-        None => 0..0,
-    };
-    let header_end = if split.repeat_header && split.start > 0 { after_line(0)?.unwrap_or(then.bytes) } else { 0 };
-
-    file.limit_read_ahead(body.end);
-    let bytes_total = header_end + body.end - body.start;
-    let ranges = Ranges::new(file, then, split.tail_checksum, 0..header_end, body);
-    let bytes_read = Arc::clone(&ranges.bytes_read);
-    let text: Box<dyn Read + Send> = if bytes_total > 0 && (split.start == 0 || header_end > 0) {
-        decode::open_text(ranges, split.compression)?
-    } else {
-        Box::new(ranges)
-    };
-    Ok((text, bytes_read, bytes_total))
-}
-
-fn changed() -> io::Error {
-    io::Error::other("it changed after the job was submitted")
-}
-
-/// The offset just past the first line end that begins in `range`.
-fn after_line_at(file: &dyn OpenFile, range: Range<u64>, line_ends: LineEnds) -> io::Result<Option<u64>> {
-    let mut window = [0; 4096];
-    let mut offset = range.start;
-    while offset < range.end {
-        let length = (range.end - offset).min(window.len() as u64) as usize;
-        let count = file.read_at(&mut window[..length], offset)?;
-        let found = match line_ends {
-            _ if count == 0 => return Err(changed()),
-            LineEnds::Any => memchr::memchr2(b'\n', b'\r', &window[..count]),
-            _ => memchr::memchr(b'\n', &window[..count]),
-        };
-        if let Some(found) = found {
-            let (after, mut next) = (offset + found as u64 + 1, [0]);
-            let is_cr_lf = window[found] == b'\r' && file.read_at(&mut next, after)? == 1 && next == *b"\n";
-            return Ok(Some(after + u64::from(is_cr_lf)));
+    let (end, is_whole) = (split.start + split.length, split.length == then.bytes);
+    let after = |range| delimiter.after_first_in(&*file, range, then.bytes);
+    let (header, body) = match split.compression {
+        Compression::None if !is_whole => {
+            // Looking no further than the split's end keeps many splits inside one huge line from each scanning it all.
+            let body = match if split.start == 0 { Some(0) } else { after(split.start..end)? } {
+                Some(start) => start..after(end..then.bytes)?.unwrap_or(then.bytes).max(start),
+                None => 0..0,
+            };
+            let has_header = split.repeat_header && split.start > 0;
+            (0..if has_header { after(0..then.bytes)?.unwrap_or(then.bytes) } else { 0 }, body)
         }
-        offset += count as u64;
-    }
-    Ok(None)
+        _ => (0..0, split.start..then.bytes),
+    };
+    let (start, is_at_top) = (body.start, split.start == 0 || header.end > 0);
+    let bytes_total = if split.compression == Compression::None { header.end + body.end - start } else { split.length };
+    let ranges = Ranges::new(file, then, split.tail_checksum, header, body);
+    let meter = Meter { bytes_read: Arc::clone(&ranges.bytes_read), bytes_total, mark_bytes: 0 };
+    let text = match split.compression {
+        Compression::Bzip2 if !is_whole => Box::new(Bzip2Range::new(ranges, split.start..end, split.line_ends)?),
+        codec if bytes_total > 0 => codec::decompress(ranges, codec)?,
+        _ => Box::new(ranges),
+    };
+    let (text, mark_bytes) = if is_at_top { encoding::to_utf8(text)? } else { (text, 0) };
+    Ok((text, start + mark_bytes, Meter { mark_bytes, ..meter }))
+}
+
+pub(crate) fn into_window((text, offset, meter): Text) -> (Window, Meter) {
+    (Window::new(text, offset), meter)
+}
+
+/// A range of a split's file as it is, or all of it unpacked.
+pub(crate) fn open_bytes(files: &dyn FileSystem, split: &FileSplit, range: Range<u64>) -> io::Result<(Window, Meter)> {
+    let (file, start) = (files.open(&split.path)?, range.start);
+    check_unchanged(&*file, split.version, split.tail_checksum)?;
+    let ranges = Ranges::new(file, split.version, split.tail_checksum, 0..0, range);
+    let meter = Meter { bytes_read: Arc::clone(&ranges.bytes_read), bytes_total: split.length, mark_bytes: 0 };
+    Ok((Window::new(codec::decompress(ranges, split.compression)?, start), meter))
+}
+
+pub(crate) fn changed() -> io::Error {
+    io::Error::other("it changed after the job was submitted")
 }
 
 /// Two ranges of a file, read one after the other.
@@ -119,12 +131,13 @@ pub(crate) struct Ranges {
 
 impl Ranges {
     pub fn new(
-        file: Box<dyn OpenFile>,
+        mut file: Box<dyn OpenFile>,
         version: FileVersion,
         tail_checksum: u32,
         first: Range<u64>,
         second: Range<u64>,
     ) -> Self {
+        file.limit_read_ahead(second.end);
         Self { file, version, tail_checksum, current: first, next: second, bytes_read: Arc::default() }
     }
 }

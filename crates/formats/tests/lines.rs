@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mapmill_formats::{LineBuffer, SplitRule, TextSplitReader, list_inputs, split_files};
+use mapmill_formats::{InputFormat, LineBuffer, SplitRule, TextSplitReader, list_inputs, split_files};
 use mapmill_job::{Commands, Dialect, FileSplit, Header, JobSpec, LineEnds, Program, Result};
 use mapmill_storage::Local;
 use proptest::collection::vec;
@@ -30,7 +30,7 @@ fn splits(path: &Path, dialect: Dialect, header: Header, size: u64) -> Vec<FileS
     }
     let rule = if dialect == Dialect::Hadoop { SplitRule::Hadoop } else { SplitRule::ByInputSize };
     let files = list_inputs(&Local, &spec, path.parent().unwrap()).unwrap().files;
-    split_files(&Local, &files, &spec, rule, &mut Default::default())
+    split_files(&Local, &files, &spec, (InputFormat::Text, rule), &mut Default::default())
         .unwrap()
         .into_iter()
         .map(|(split, _)| split)

@@ -177,7 +177,7 @@ properties! {
     LOCAL_BLOCK_SIZE: ByteSize = "fs.local.block.size", Some("33554432");
     /// The least size of a split, in bytes.
     SPLIT_MIN: ByteSize = "mapreduce.input.fileinputformat.split.minsize" | "mapred.min.split.size", Some("0");
-    /// `run` and Rust jobs: pins the size of a split, in bytes. As in Hadoop, `streaming` ignores it.
+    /// `run` and Rust jobs: pins the size of a split, in bytes. As in Hadoop, `streaming` heeds it only for combined formats.
     SPLIT_MAX: ByteSize = "mapreduce.input.fileinputformat.split.maxsize" | "mapred.max.split.size", None;
     /// `streaming`: reads the subdirectories of an input directory. `run` and Rust jobs always do.
     RECURSIVE: bool =
@@ -186,6 +186,120 @@ properties! {
     IGNORE_SUBDIRECTORIES: bool =
         "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", Some("false");
 
+    /// The input format's class.
+    INPUT_FORMAT: String = "mapred.input.format.class", None;
+    /// What ends a record of text, if not a line end.
+    RECORD_DELIMITER: String = "textinputformat.record.delimiter", None;
+    /// Lines of this many bytes or more are left out.
+    LONGEST_LINE: u64 = "mapreduce.input.linerecordreader.line.maxlength" | "mapred.linerecordreader.maxlength", None;
+    /// `KeyValueTextInputFormat`: the character between key and value.
+    KEY_VALUE_SEPARATOR: String =
+        "mapreduce.input.keyvaluelinerecordreader.key.value.separator" | "key.value.separator.in.input.line", Some("\t");
+    /// `NLineInputFormat`: the lines in a split.
+    LINES_PER_MAP: NonZeroU32 =
+        "mapreduce.input.lineinputformat.linespermap" | "mapred.line.input.format.linespermap", Some("1");
+    /// `FixedLengthInputFormat`: the bytes in a record.
+    RECORD_LENGTH: NonZeroU32 = "fixedlengthinputformat.record.length", None;
+    /// `StreamInputFormat`: the reader's class (`-inputreader`).
+    RECORD_READER: String = "stream.recordreader.class", None;
+    /// `StreamXmlRecordReader`: what a record starts with.
+    XML_BEGIN: String = "stream.recordreader.begin", None;
+    /// `StreamXmlRecordReader`: what a record ends with.
+    XML_END: String = "stream.recordreader.end", None;
+    /// `StreamXmlRecordReader`: takes those two as regular expressions, and passes over CDATA.
+    XML_PATTERNS: bool = "stream.recordreader.slowmatch", Some("false");
+    /// Leaves out each compressed file that is damaged or cut off, and lists it (`--skip-damaged`). Every compressed
+    /// file is then unpacked twice, and none is split.
+    SKIP_DAMAGED: bool = "mapmill.input.skip.damaged", Some("false");
+
+    /// The output format's class.
+    OUTPUT_FORMAT: String = "mapred.output.format.class", None;
+    /// Writes no part for a task with no output (`-lazyOutput`).
+    LAZY_OUTPUT: bool = "mapmill.output.lazy", Some("false");
+    /// `run`: puts each line of output in a subdirectory named for its key (`--split-by-key`).
+    SPLIT_BY_KEY: bool = "mapmill.output.split.by.key", Some("false");
+    /// Compresses the parts.
+    COMPRESS_OUTPUT: bool = "mapreduce.output.fileoutputformat.compress" | "mapred.output.compress", Some("false");
+    /// The codec's class, or the extension of its files: `gz`, `deflate`, `bz2`, `snappy`, `lz4` or `zst`.
+    OUTPUT_CODEC: String = "mapreduce.output.fileoutputformat.compress.codec" | "mapred.output.compression.codec",
+        Some("org.apache.hadoop.io.compress.DefaultCodec");
+    /// What is compressed in a SequenceFile: `RECORD`, `BLOCK` or `NONE`.
+    OUTPUT_COMPRESSION_TYPE: String =
+        "mapreduce.output.fileoutputformat.compress.type" | "mapred.output.compression.type", Some("RECORD");
+
+    /// `streaming`: the partitioner's class (`-partitioner`).
+    PARTITIONER: String = "mapred.partitioner.class", None;
+    /// `KeyFieldBasedPartitioner`: the fields that choose a reducer, such as `-k1,2`.
+    PARTITION_OPTIONS: String = "mapreduce.partition.keypartitioner.options" | "mapred.text.key.partitioner.options", None;
+    /// `KeyFieldBasedPartitioner`: how many leading fields do. It wins over the options.
+    PARTITION_FIELDS: u32 = "num.key.fields.for.partition", None;
+    /// `BinaryPartitioner`: the first byte that counts. A negative one counts from the end.
+    PARTITION_LEFT: i64 =
+        "mapreduce.partition.binarypartitioner.left.offset" | "mapred.binary.partitioner.left.offset", Some("0");
+    /// `BinaryPartitioner`: the last byte that counts.
+    PARTITION_RIGHT: i64 =
+        "mapreduce.partition.binarypartitioner.right.offset" | "mapred.binary.partitioner.right.offset", Some("-1");
+    /// `TotalOrderPartitioner`: a SequenceFile with the first key of each part but the first.
+    PARTITION_FILE: String =
+        "mapreduce.totalorderpartitioner.path" | "total.order.partitioner.path", Some("_partition.lst");
+    /// `streaming`: the class that orders keys.
+    COMPARATOR: String = "mapreduce.job.output.key.comparator.class" | "mapred.output.key.comparator.class", None;
+    /// `KeyFieldBasedComparator`: the order, such as `-k1,1 -k2,2nr`.
+    COMPARATOR_OPTIONS: String = "mapreduce.partition.keycomparator.options" | "mapred.text.key.comparator.options", None;
+    /// What separates the fields of a key, for those two classes.
+    KEY_FIELD_SEPARATOR: String = "mapreduce.map.output.key.field.separator" | "map.output.key.field.separator", Some("\t");
+    /// `run`: the fields that choose a reducer (`--partition-by`).
+    PARTITION_BY: String = "mapmill.partition.by", None;
+    /// `run`: the order of a reducer's lines (`--sort-by`).
+    SORT_BY: String = "mapmill.sort.by", None;
+    /// `run`: gives each reducer a range of that order (`--total-order`).
+    TOTAL_ORDER: bool = "mapmill.total.order", Some("false");
+    /// Chooses the number of reducers by the size of the input (`--reducers auto`).
+    AUTO_REDUCES: bool = "mapmill.reduces.auto", Some("false");
+
+    /// `streaming`: the class of the mapper, if there is no `-mapper`.
+    MAPPER: String = "mapred.mapper.class", None;
+    /// `streaming`: the class of the combiner, if there is no `-combiner`.
+    COMBINER: String = "mapred.combiner.class", None;
+    /// `streaming`: the class of the reducer, if there is no `-reducer`.
+    REDUCER: String = "mapred.reducer.class", None;
+    /// `streaming`: the class of the keys that a mapper class emits. By default, that of the output.
+    MAP_KEY_CLASS: String = "mapreduce.map.output.key.class" | "mapred.mapoutput.key.class", None;
+    /// `streaming`: the same for values.
+    MAP_VALUE_CLASS: String = "mapreduce.map.output.value.class" | "mapred.mapoutput.value.class", None;
+    /// `streaming`: the class of the output's keys. By default, what a reducing command gives, or `LongWritable`.
+    KEY_CLASS: String = "mapreduce.job.output.key.class" | "mapred.output.key.class", None;
+    /// `streaming`: the same for values, but `Text`.
+    VALUE_CLASS: String = "mapreduce.job.output.value.class" | "mapred.output.value.class", None;
+    /// `RegexMapper`: the pattern.
+    REGEX: String = "mapreduce.mapper.regex" | "mapred.mapper.regex", None;
+    /// `RegexMapper`: the group to emit.
+    REGEX_GROUP: u32 = "mapreduce.mapper.regexmapper..group" | "mapred.mapper.regex.group", Some("0");
+    /// `FieldSelectionMapReduce`: what separates fields, as a regular expression.
+    SELECTION_SEPARATOR: String = "mapreduce.fieldsel.data.field.separator" | "mapred.data.field.separator", Some("\t");
+    /// `FieldSelectionMapReduce`: the mapper's fields, as `KEY:VALUE`.
+    MAP_SELECTION: String =
+        "mapreduce.fieldsel.map.output.key.value.fields.spec" | "map.output.key.value.fields.spec", Some("0-:");
+    /// `FieldSelectionMapReduce`: the reducer's fields.
+    REDUCE_SELECTION: String =
+        "mapreduce.fieldsel.reduce.output.key.value.fields.spec" | "reduce.output.key.value.fields.spec", Some("0-:");
+    /// A command that runs after a map's command has failed (`-mapdebug`).
+    MAP_DEBUG: String = "mapreduce.map.debug.script" | "mapred.map.task.debug.script", None;
+    /// The same for a reduce (`-reducedebug`).
+    REDUCE_DEBUG: String = "mapreduce.reduce.debug.script" | "mapred.reduce.task.debug.script", None;
+
+    /// `streaming`: the protocol of a mapper's input: `text`, `keyonlytext`, `rawbytes` or `typedbytes`.
+    MAP_INPUT: String = "stream.map.input", None;
+    /// `streaming`: that of a mapper's output.
+    MAP_OUTPUT: String = "stream.map.output", None;
+    /// `streaming`: that of a reducer's or combiner's input.
+    REDUCE_INPUT: String = "stream.reduce.input", None;
+    /// `streaming`: that of a reducer's or combiner's output.
+    REDUCE_OUTPUT: String = "stream.reduce.output", None;
+    /// Gives a mapper only the value of each record. By default, true for `TextInputFormat` alone.
+    IGNORE_KEY: bool = "stream.map.input.ignoreKey", None;
+    /// What stands between key and value in a mapper's input.
+    MAP_INPUT_SEPARATOR: String = "stream.map.input.field.separator", Some("\t");
     /// What separates the fields of a mapper's lines.
     MAP_OUTPUT_SEPARATOR: String = "stream.map.output.field.separator", Some("\t");
     /// How many fields of a mapper's line are its key (`--key-fields`).
@@ -212,20 +326,26 @@ properties! {
 /// Hadoop properties that change a job's result and that mapmill lacks, each with the values that change nothing.
 /// Ignoring one would give a wrong answer in silence.
 pub static UNSUPPORTED: &[(&[&str], &[&str])] = &[
-    (&["mapreduce.output.fileoutputformat.compress", "mapred.output.compress"], &["false"]),
-    (&["mapreduce.job.output.key.comparator.class", "mapred.output.key.comparator.class"], &[]),
-    (&["mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"], &[]),
-    (&["mapred.partitioner.class"], &["org.apache.hadoop.mapred.lib.HashPartitioner"]),
-    (&["mapred.mapper.class", "mapred.combiner.class", "mapred.reducer.class"], &[]),
+    // Hadoop compares keys as objects to group them, and this class orders only their bytes.
+    (
+        &["mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"],
+        &[
+            "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator",
+            "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator",
+        ],
+    ),
+    (&["mapreduce.job.map.class", "mapreduce.job.reduce.class", "mapreduce.job.partitioner.class"], &[]),
+    (
+        &["mapreduce.job.inputformat.class", "mapreduce.job.outputformat.class", "stream.io.identifier.resolver.class"],
+        &[],
+    ),
+    (&["mapreduce.map.skip.maxrecords", "mapred.skip.map.max.skip.records"], &["0"]),
+    (&["mapreduce.reduce.skip.maxgroups", "mapred.skip.reduce.max.skip.groups"], &["0"]),
     (
         &["mapred.output.committer.class"],
         &["org.apache.hadoop.mapred.FileOutputCommitter", "org.apache.hadoop.mapred.DirectFileOutputCommitter"],
     ),
     (&["mapreduce.input.pathFilter.class", "mapred.input.pathFilter.class"], &[]),
-    (&["mapreduce.input.linerecordreader.line.maxlength", "mapred.linerecordreader.maxlength"], &[]),
-    (&["textinputformat.record.delimiter"], &[]),
-    (&["stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"], &["text"]),
-    (&["stream.map.input.ignoreKey"], &["true"]),
 ];
 
 /// Refuses settings that are in [`UNSUPPORTED`].

@@ -173,6 +173,29 @@ impl Settings {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// A remark on each name that is set, that mapmill does not know, and that is very like one that it does.
+    pub fn misspellings(&self) -> impl Iterator<Item = String> {
+        self.0.keys().filter(|name| name.contains('.') && properties::find(name).is_none()).filter_map(|name| {
+            let mixed_up = [name.replacen("mapreduce.", "mapred.", 1), name.replacen("mapred.", "mapreduce.", 1)];
+            let distance = |known: &str| match mixed_up.iter().any(|name| name == known) {
+                true => 1,
+                false => strsim::osa_distance(&name.to_ascii_lowercase(), &known.to_ascii_lowercase()),
+            };
+            let near = properties::ALL.iter().flat_map(|it| it.names().map(|known| (distance(known), it.name)));
+            let (_, meant) = near.min().filter(|&(distance, _)| distance <= 2)?;
+            Some(format!("{name} does nothing; did you mean {meant}?"))
+        })
+    }
+
+    /// The properties that are set, as a file of Hadoop's.
+    pub fn to_xml(&self) -> String {
+        let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let property = |(name, value)| {
+            format!("<property><name>{}</name><value>{}</value></property>\n", escape(name), escape(value))
+        };
+        format!("<configuration>\n{}</configuration>", self.given().map(property).collect::<String>())
+    }
+
     /// The items of a property that is a comma-separated list.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         self.text(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())

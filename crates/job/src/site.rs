@@ -40,6 +40,11 @@ impl Site {
         files.try_for_each(|path| site.read(&path, 0)).map(|()| site)
     }
 
+    /// Reads another file, whose values win unless the site's are final.
+    pub fn add_file(&mut self, file: &Path) -> Result<()> {
+        self.read(file, 0)
+    }
+
     /// Drops the site's value of a property.
     pub fn forget(&mut self, name: &str) {
         self.0.remove(name);

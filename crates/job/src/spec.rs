@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Settings, TaskKind, properties};
+use crate::{Settings, TaskId, TaskKind, properties};
 
 /// Everything that a user says about a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +23,10 @@ pub struct JobSpec {
     pub output: Output,
     /// Files that tasks need beside them.
     pub files: Vec<ShippedFile>,
+    /// Files of properties, which come between the site's and [`Self::settings`].
+    pub configuration_files: Vec<OsString>,
+    /// The one task to run again, with only what it needs.
+    pub replay: Option<TaskId>,
     /// Everything else, by property name.
     pub settings: Settings,
 }
@@ -37,6 +41,8 @@ impl JobSpec {
             whole_files: false,
             output: Output::Temporary,
             files: Vec::new(),
+            configuration_files: Vec::new(),
+            replay: None,
             settings: Settings::default(),
         }
     }
@@ -146,6 +152,8 @@ pub struct ShippedFile {
     pub source: PathBuf,
     /// What tasks call it, if not by its own name.
     pub alias: Option<String>,
+    /// Whether tasks find it unpacked, as a directory.
+    pub is_archive: bool,
 }
 
 /// An amount of memory and cores.

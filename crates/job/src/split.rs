@@ -23,6 +23,8 @@ pub struct Split {
 pub enum SplitSource {
     /// A range of a file.
     File(FileSplit),
+    /// Several, one after another. There is at least one.
+    Files(Vec<FileSplit>),
     /// Something that only the job's own input format understands.
     Custom {
         /// The split as that format encoded it.
@@ -36,6 +38,7 @@ impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             SplitSource::File(split) => split.fmt(f),
+            SplitSource::Files(splits) => write!(f, "{}, and {} more ranges", splits[0], splits.len() - 1),
             SplitSource::Custom { label, .. } => f.write_str(label),
         }
     }
@@ -57,12 +60,14 @@ pub struct FileSplit {
     pub version: FileVersion,
     /// The CRC-32 of its last bytes then, which tells a file that has grown from one that was written anew.
     pub tail_checksum: u32,
-    /// How its bytes are packed. Only a whole file can be.
+    /// How its bytes are packed. Unless that is with bzip2, the split is the whole file.
     pub compression: Compression,
     /// What ends its lines.
     pub line_ends: LineEnds,
     /// Whether the file's first line is read before this range.
     pub repeat_header: bool,
+    /// The numbers of the lines to keep, if not all.
+    pub lines: Option<std::ops::Range<u64>>,
 }
 
 impl FileSplit {
@@ -98,6 +103,14 @@ pub enum Compression {
     Gzip,
     /// One or more zlib streams, as Hadoop's `DefaultCodec` writes.
     Deflate,
+    /// One or more bzip2 streams.
+    Bzip2,
+    /// Snappy, in Hadoop's framing.
+    Snappy,
+    /// LZ4, in Hadoop's framing.
+    Lz4,
+    /// Zstandard.
+    Zstd,
 }
 
 /// What ends a line.

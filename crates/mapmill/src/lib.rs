@@ -30,6 +30,7 @@ mod datum;
 mod emitter;
 mod encoding;
 mod flow;
+mod hadoop_files;
 mod input;
 mod job;
 mod mapper;
@@ -45,8 +46,10 @@ pub use committer::Committer;
 pub use datum::{Datum, Lend};
 pub use emitter::Emitter;
 pub use flow::{Flow, Input, Mapped, Reduced, read};
+pub use hadoop_files::{AsWritable, HadoopFiles, HadoopReader, Record, SequenceFile, SequenceFileWriter};
 pub use input::{InputFormat, InputSplit, Planner, RecordReader};
 pub use job::{Job, JobInfo, init};
+pub use mapmill_formats::Writable;
 pub use mapmill_job::{
     AttemptId, Counter, Counters, Error as JobError, Failure, JobEvent, JobId, JobState, JobStatus, TaskId, TaskKind,
     TaskTally,

@@ -70,8 +70,7 @@ impl Destination {
         match self {
             Self::Format(consume) => consume(task, produce),
             Self::Part(encode) => {
-                let mut part = task.inner.create_part()?;
-                Outlet::drain_to(&mut |bytes| part.write(bytes), |outlet| encode_to(task, encode, produce, outlet))
+                task.inner.write_part(|part| Outlet::drain_to(part, |outlet| encode_to(task, encode, produce, outlet)))
             }
         }
     }
@@ -89,10 +88,7 @@ impl Destination {
             encode_to(task, encode, &mut |next| count(task, Counter::ReduceOutputRecords, reduce, next), outlet)
         };
         match self {
-            Self::Part(_) => {
-                let mut part = task.inner.create_part()?;
-                input.read_in_ranges(&reduce_range, &mut |bytes| part.write(bytes))
-            }
+            Self::Part(_) => task.inner.write_part(|part| input.read_in_ranges(&reduce_range, part)),
             Self::Format(consume) => {
                 let mut input = Some(input);
                 consume(task, &mut |next| {

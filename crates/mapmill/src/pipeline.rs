@@ -95,7 +95,7 @@ impl TaskProgram for Pipeline {
     fn boundaries(
         &self,
         planner: &mut mapmill_runtime::Planner<'_>,
-        new_task: &dyn Fn() -> JobResult<Arc<mapmill_runtime::Task>>,
+        new_task: &dyn Fn(Option<Split>) -> JobResult<Arc<mapmill_runtime::Task>>,
     ) -> JobResult<Vec<Vec<u8>>> {
         let reducers = planner.job().spec.reducers();
         if reducers < 2 || !matches!(self.stages.partitioning, Partitioning::TotalOrder) {
@@ -119,7 +119,7 @@ impl TaskProgram for Pipeline {
                 }
                 Ok(())
             };
-            self.stages.map.map(&Task::new(&new_task()?), &neighbours[0], most_keys as u64, keep)?;
+            self.stages.map.map(&Task::new(&new_task(None)?), &neighbours[0], most_keys as u64, keep)?;
             let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64 / keys.len() as f64;
             sample.extend(keys.into_iter().map(|key| (key, weight)));
         }

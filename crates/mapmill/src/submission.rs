@@ -92,8 +92,19 @@ impl Submission {
 
     /// Ships a file or directory to the tasks, for [`JobInfo::shipped_file`](crate::JobInfo::shipped_file).
     pub fn ship(mut self, path: impl AsRef<Path>) -> Self {
-        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None });
+        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None, is_archive: false });
         self
+    }
+
+    /// Ships a `.zip`, `.jar`, `.tar`, `.tgz` or `.tar.gz` file, which tasks find unpacked under its own name.
+    pub fn ship_archive(mut self, path: impl AsRef<Path>) -> Self {
+        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None, is_archive: true });
+        self
+    }
+
+    /// Compresses the output. `codec` is the extension of its files: `gz`, `deflate`, `bz2`, `snappy`, `lz4` or `zst`.
+    pub fn compress_output(self, codec: &str) -> Self {
+        self.set(properties::COMPRESS_OUTPUT.name(), true).set(properties::OUTPUT_CODEC.name(), codec)
     }
 
     /// Checks the output, computes the splits and starts the job.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mapmill_formats::TextSplitReader;
-use mapmill_job::{Counter, FileSplit};
+use mapmill_job::{Counter, FileSplit, properties};
 use serde::{Deserialize, Serialize};
 
 use crate::{InputFormat, InputSplit, Planner, RecordReader, Result, Task};
@@ -11,7 +11,7 @@ use crate::{InputFormat, InputSplit, Planner, RecordReader, Result, Task};
 /// Each line of the input files as a `&str`, without its line end. A line that is not UTF-8 fails the job.
 ///
 /// LF and CR LF end a line, and so does CR in a file that has no LF. A byte order mark is dropped, UTF-16 that has one
-/// is decoded, and `.gz` and `.deflate` files are unpacked.
+/// is decoded, and files in gzip, deflate, bzip2, Snappy, LZ4 or Zstandard are unpacked.
 #[derive(Clone, Copy, Debug)]
 pub struct Lines;
 
@@ -21,7 +21,7 @@ pub struct ByteLines;
 
 /// A range of a text file.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct TextSplit(FileSplit);
+pub struct TextSplit(pub(crate) FileSplit);
 
 impl fmt::Debug for TextSplit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -35,7 +35,14 @@ impl InputFormat for ByteLines {
     type Reader = ByteLineReader;
 
     fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<TextSplit>>> {
-        let splits = planner.inner.text_splits(planner.rule)?.into_iter();
+        let settings = &planner.inner.job().spec.settings;
+        let mut unheeded =
+            [properties::RECORD_DELIMITER.name(), properties::LONGEST_LINE.name(), properties::INPUT_FORMAT.name()]
+                .into_iter();
+        if let Some(name) = unheeded.find(|name| settings.text(name).is_some()) {
+            anyhow::bail!("a job that reads `Lines` or `ByteLines` cannot heed {name}; read `HadoopFiles`");
+        }
+        let splits = planner.inner.file_splits(mapmill_formats::InputFormat::Text, planner.rule)?.into_iter();
         Ok(splits.map(|(split, hosts)| InputSplit { bytes: split.length, hosts, split: TextSplit(split) }).collect())
     }
 
@@ -104,7 +111,8 @@ impl RecordReader for LineReader {
 
 /// Goes through a split a chunk at a time, and through each chunk a line at a time.
 struct Chunks<T> {
-    reader: TextSplitReader,
+    /// A damaged file that is skipped has none.
+    reader: Option<TextSplitReader>,
     task: Task,
     chunk: T,
     position: usize,
@@ -115,7 +123,8 @@ struct Chunks<T> {
 impl<T: Default + AsRef<[u8]>> Chunks<T> {
     fn open(split: &FileSplit, task: &Task) -> Result<Self> {
         task.input_file.get_or_init(|| split.spooled_from.as_ref().map_or_else(|| split.path.clone(), Into::into));
-        let reader = TextSplitReader::open(task.inner.job.files(), split)?;
+        let reader =
+            (!task.inner.skips(split)?).then(|| TextSplitReader::open(task.inner.job.files(), split)).transpose()?;
         Ok(Self { reader, task: task.clone(), chunk: T::default(), position: 0, read_before: 0 })
     }
 
@@ -135,16 +144,18 @@ impl<T: Default + AsRef<[u8]>> Chunks<T> {
 
     #[cold]
     fn next_chunk(&mut self, keep: fn(&[u8], &mut T) -> Result<()>) -> Result<bool> {
-        self.task.reporter().count(Counter::BytesRead, self.reader.bytes_read() - self.read_before);
-        self.read_before = self.reader.bytes_read();
-        let Some(lines) = self.reader.next_lines()? else { return Ok(false) };
+        let Some(reader) = &mut self.reader else { return Ok(false) };
+        self.task.reporter().count(Counter::BytesRead, reader.bytes_read() - self.read_before);
+        self.read_before = reader.bytes_read();
+        let Some(lines) = reader.next_lines()? else { return Ok(false) };
         self.position = 0;
         keep(lines, &mut self.chunk).map(|()| true)
     }
 
     fn progress(&self) -> f64 {
+        let Some(reader) = &self.reader else { return 1.0 };
         let share_of_chunk = self.position as f64 / self.chunk.as_ref().len().max(1) as f64;
-        let chunk_bytes = (self.reader.bytes_read() - self.read_before) as f64;
-        (self.read_before as f64 + share_of_chunk * chunk_bytes) / self.reader.bytes_total() as f64
+        let chunk_bytes = (reader.bytes_read() - self.read_before) as f64;
+        (self.read_before as f64 + share_of_chunk * chunk_bytes) / reader.bytes_total() as f64
     }
 }

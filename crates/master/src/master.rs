@@ -56,7 +56,7 @@ pub struct Master {
 impl Master {
     /// A master whose first command is [`Command::SetUpJob`].
     pub fn new(plan: JobPlan) -> Self {
-        Self {
+        let mut master = Self {
             life: Life::SettingUp,
             maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits, plan.racks.clone()),
             reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new(), plan.racks),
@@ -69,7 +69,14 @@ impl Master {
             winners: Vec::new(),
             counters: plan.counters,
             commands: [Command::SetUpJob].into(),
+        };
+        if let Some(task) = plan.only {
+            master.stage(task.kind).0.keep_only(Some(task.index));
+            if task.kind == TaskKind::Map {
+                master.reduces.keep_only(None);
+            }
         }
+        master
     }
 
     /// Takes an event.

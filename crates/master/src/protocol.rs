@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mapmill_job::{
-    AttemptId, Counters, Failure, JobEvent, JobSpec, Resources, Split, TaskKind, ToMaster, ToWorker, properties,
+    AttemptId, Counters, Failure, JobEvent, JobSpec, Resources, Split, TaskId, TaskKind, ToMaster, ToWorker, properties,
 };
 
 /// What the master needs to know about a job.
@@ -26,6 +26,8 @@ pub struct JobPlan {
     pub racks: BTreeMap<String, String>,
     /// Set if workers are containers of a cluster that others use too.
     pub sharing: Option<Sharing>,
+    /// The one task to run. For a reduce, all maps run too.
+    pub only: Option<TaskId>,
     /// What the job's counters start from.
     pub counters: Counters,
 }
@@ -63,6 +65,7 @@ impl JobPlan {
             timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT))).filter(|it| !it.is_zero()),
             racks: BTreeMap::new(),
             sharing: None,
+            only: spec.replay,
             counters: Counters::default(),
         }
     }

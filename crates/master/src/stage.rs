@@ -94,6 +94,14 @@ impl Stage {
         self.waiting.retry(index);
     }
 
+    /// Takes every task but this one as finished.
+    pub fn keep_only(&mut self, kept: Option<u32>) {
+        for index in (0..self.total()).filter(|&index| Some(index) != kept) {
+            self.waiting.remove(index, hosts_of(&self.splits, index));
+            self.finish(index);
+        }
+    }
+
     pub fn finish(&mut self, index: u32) {
         self.finished += 1;
         self.finished_weight += self.weight(index);

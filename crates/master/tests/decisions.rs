@@ -30,6 +30,7 @@ fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
         timeout: None,
         racks: [("a", "/1"), ("b", "/1"), ("c", "/2")].map(|(host, rack)| (host.into(), rack.into())).into(),
         sharing: None,
+        only: None,
         counters: Counters::default(),
     }
 }

@@ -39,6 +39,8 @@ pub(crate) struct Here {
     pub memory: u64,
     /// The client and the master of a job on a cluster may lack the programs that its commands name.
     pub runs_tasks: bool,
+    /// Such a client still runs the mapper, if that must be sampled.
+    pub samples: bool,
 }
 
 impl JobContext {

@@ -35,6 +35,7 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
         // Most of the memory is left to the users' programs and the page cache.
         memory: spec.settings.optional(&properties::MEMORY).map_or(capacity.memory_mb << 18, |size| size.0),
         runs_tasks: true,
+        samples: false,
     };
     let draft = Draft { id, spec, files, output: &output, here, uploads: None };
     let Prepared { job, program, mut plan } = draft.prepare(frontend, &mut notices)?;

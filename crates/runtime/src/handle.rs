@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobState, JobStatus, Result};
+use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result};
 use mapmill_master::Event;
 use mapmill_storage::{FileReader, FileSystem, Files};
 use parking_lot::{Condvar, Mutex};
@@ -94,30 +94,33 @@ pub struct ClusterJob {
 /// Dropping this lets the job run on. If the process exits first, the job is killed and the exit status is not 0.
 #[must_use = "a job is killed if the process exits without waiting for it"]
 pub struct RunningJob {
-    id: JobId,
+    job: Arc<JobContext>,
     shared: Arc<Shared>,
     to_master: Sender<Event>,
-    files: Files,
     directory: PathBuf,
-    is_published: bool,
     cluster: Option<ClusterJob>,
 }
 
 impl RunningJob {
     pub(crate) fn new(
-        job: &JobContext,
+        job: &Arc<JobContext>,
         shared: &Arc<Shared>,
         to_master: &Sender<Event>,
         directory: PathBuf,
         cluster: Option<ClusterJob>,
     ) -> Self {
-        let (shared, to_master, files) = (Arc::clone(shared), to_master.clone(), job.files().clone());
-        Self { id: job.id, shared, to_master, files, directory, is_published: job.output.is_published(), cluster }
+        Self { job: Arc::clone(job), shared: Arc::clone(shared), to_master: to_master.clone(), directory, cluster }
     }
 
     /// The job's id.
     pub fn id(&self) -> JobId {
-        self.id
+        self.job.id
+    }
+
+    /// The job as it was submitted, with the site's settings.
+    #[doc(hidden)]
+    pub fn spec(&self) -> &JobSpec {
+        &self.job.spec
     }
 
     /// Where it runs, if that is a cluster.
@@ -128,13 +131,13 @@ impl RunningJob {
     /// Lets a job on a cluster go on without this process. Any other job, or one with no output directory, would be of
     /// no use to anyone, so it is killed and this fails.
     pub fn detach(self) -> Result<JobId> {
-        if self.cluster.is_none() || !self.is_published {
+        if self.cluster.is_none() || !self.job.output.is_published() {
             self.kill();
             self.wait_for(Duration::MAX);
             return Err(Error::Invalid("only a job on YARN with an output directory can be detached".into()));
         }
         self.shared.registration.lock().take();
-        Ok(self.id)
+        Ok(self.job.id)
     }
 
     /// Its state, progress and counters, as they were at most a fraction of a second ago.
@@ -166,7 +169,7 @@ impl RunningJob {
         match state {
             JobState::Succeeded => Ok(FinishedJob {
                 counters,
-                files: self.files,
+                files: self.job.files().clone(),
                 directory: self.directory,
                 _kept: self.shared.kept.lock().take(),
             }),
@@ -199,7 +202,8 @@ impl FinishedJob {
     pub fn parts(&self) -> Result<Vec<PathBuf>> {
         let mut parts = Vec::new();
         for entry in self.files.list(&self.directory).at("list", &self.directory)? {
-            let number = entry.name.to_str().and_then(|name| name.strip_prefix("part-")?.parse::<u32>().ok());
+            let number =
+                entry.name.to_str().and_then(|name| name.strip_prefix("part-")?.split('.').next()?.parse::<u32>().ok());
             parts.extend(number.map(|number| (number, self.directory.join(entry.name))));
         }
         parts.sort();

@@ -1,6 +1,7 @@
 //! Runs jobs: submission, the task runner, the link between master and workers, and the master's driver, on one machine
 //! and on YARN.
 
+mod archive;
 mod cluster;
 mod commands;
 mod context;
@@ -24,6 +25,7 @@ mod task;
 mod worker;
 mod worker_process;
 
+pub use cluster::kill_on_cluster;
 pub use context::JobContext;
 pub use handle::{ClusterJob, FinishedJob, RunningJob};
 pub use map_side::MapSide;

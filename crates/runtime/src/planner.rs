@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_formats::{Findings, InputFile, SplitRule, list_inputs, split_files};
-use mapmill_job::{Dialect, Error, FileSplit, IoContext, Result};
+use mapmill_formats::{Findings, InputFile, InputFormat, SplitRule, list_inputs, split_files};
+use mapmill_job::{Dialect, Error, FileSplit, IoContext, JobSpec, Result, Settings};
 use mapmill_storage::{FileSystem, copy_tree, is_on_hdfs};
 
 use crate::JobContext;
@@ -47,11 +47,22 @@ impl Planner<'_> {
         Ok(self.files.as_deref().unwrap_or_default())
     }
 
-    /// The splits of those files as text, in input order, each with the hosts on which it is best read.
-    pub fn text_splits(&mut self, rule: SplitRule) -> Result<Vec<(FileSplit, Vec<String>)>> {
+    /// The splits of those files, in input order, each with the hosts on which it is best read.
+    pub fn file_splits(&mut self, format: InputFormat, rule: SplitRule) -> Result<Vec<(FileSplit, Vec<String>)>> {
+        self.file_splits_with(format, rule, &self.job.spec.settings)
+    }
+
+    /// The same, with other settings than the job's.
+    pub fn file_splits_with(
+        &mut self,
+        format: InputFormat,
+        rule: SplitRule,
+        settings: &Settings,
+    ) -> Result<Vec<(FileSplit, Vec<String>)>> {
         self.files()?;
+        let spec = JobSpec { settings: settings.clone(), ..self.job.spec.clone() };
         let inputs = self.files.as_deref().unwrap_or_default();
-        split_files(self.job.files(), inputs, &self.job.spec, rule, &mut self.findings)
+        split_files(self.job.files(), inputs, &spec, (format, rule), &mut self.findings)
     }
 
     /// Nodes cannot be assumed to see this machine's files.

@@ -18,7 +18,7 @@ pub trait TaskProgram: Send + Sync {
     fn boundaries(
         &self,
         _planner: &mut Planner<'_>,
-        _new_task: &dyn Fn() -> Result<Arc<Task>>,
+        _new_task: &dyn Fn(Option<Split>) -> Result<Arc<Task>>,
     ) -> Result<Vec<Vec<u8>>> {
         Ok(Vec::new())
     }

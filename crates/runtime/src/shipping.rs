@@ -7,10 +7,14 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use mapmill_job::{Commands, Dialect, Error, IoContext, JobSpec, Program, Result};
+use mapmill_job::{Commands, Dialect, Error, IoContext, JobSpec, Program, Result, ShippedFile};
 use mapmill_storage::{Files, Scratch, copy_tree, is_on_hdfs, is_temporary_link, resolve_local_first};
 use mapmill_streaming::CommandLine;
 use serde::{Deserialize, Serialize};
+
+use crate::archive;
+
+const ARCHIVES: &str = "archives";
 
 /// A job's staged files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +33,7 @@ impl Shipment {
         let directory = std::env::current_dir().cannot(|| "find the working directory".into())?;
         let mut shipment = Self { directory, is_private: false, sources: named_sources(spec)? };
         shipment.download(files, scratch.path())?;
+        shipment.unpack_archives(spec, scratch.path())?;
         match &spec.program {
             Program::Commands(commands) if !shipment.sources.is_empty() => {
                 let is_writable = rustix::fs::access(&shipment.directory, rustix::fs::Access::WRITE_OK).is_ok();
@@ -49,6 +54,7 @@ impl Shipment {
         let mut shipment = Self { sources: named_sources(spec)?, ..Self::default() };
         if matches!(spec.program, Program::Rust { .. }) {
             shipment.download(files, scratch)?;
+            shipment.unpack_archives(spec, scratch)?;
         }
         Ok(shipment)
     }
@@ -77,6 +83,18 @@ impl Shipment {
         Ok(())
     }
 
+    fn unpack_archives(&mut self, spec: &JobSpec, scratch: &Path) -> Result<()> {
+        for (name, ending) in archives(spec) {
+            let (source, directory) =
+                (self.sources.get_mut(name).expect("it is shipped"), scratch.join(ARCHIVES).join(name));
+            if directory != *source {
+                archive::unpack(source.as_ref(), ending, &directory).at("unpack", source.as_ref())?;
+                *source = directory.into();
+            }
+        }
+        Ok(())
+    }
+
     /// The files that are not in the working directory under their names, or are there only for another job's sake.
     fn missing_here(&self) -> Vec<(OsString, PathBuf)> {
         let is_here = |name: &OsStr, source: &OsStr| {
@@ -93,7 +111,9 @@ impl Shipment {
         fs::create_dir(&self.directory).at("create", &self.directory)?;
         for (name, source) in &mut self.sources {
             let copy = self.directory.join(name);
-            copy_executable(source.as_ref(), &copy).at("ship", source.as_ref())?;
+            let is_own = Path::new(source).starts_with(scratch.join(ARCHIVES));
+            if is_own { fs::rename(&source, &copy) } else { copy_executable(source.as_ref(), &copy) }
+                .at("ship", source.as_ref())?;
             *source = copy.into();
         }
         for name in named_paths(commands).filter_map(|path| Some(path.iter().next()?.to_owned())) {
@@ -135,6 +155,17 @@ pub(crate) fn sources_for_cluster(spec: &JobSpec, notices: &mut Vec<String>) -> 
     Ok(sources)
 }
 
+/// The name of each file that tasks find unpacked, and the ending that says how it is packed.
+pub(crate) fn archives(spec: &JobSpec) -> impl Iterator<Item = (&OsStr, &'static str)> {
+    let archives = spec.files.iter().filter(|file| file.is_archive);
+    archives.filter_map(|file| Some((name_of(file)?, archive::ending_of(&file.source)?)))
+}
+
+fn name_of(file: &ShippedFile) -> Option<&OsStr> {
+    let name = file.alias.as_ref().map(OsStr::new).or(file.source.file_name())?;
+    (Path::new(name).file_name() == Some(name)).then_some(name)
+}
+
 fn also_shipping(path: &Path) -> String {
     format!("also shipping {}, which a command names", path.display())
 }
@@ -148,9 +179,7 @@ pub(crate) fn named_sources(spec: &JobSpec) -> Result<BTreeMap<OsString, OsStrin
         let source = resolve_local_first(file.source.as_ref(), &spec.settings)?;
         let source = if is_on_hdfs(&source) { Ok(source) } else { source.canonicalize() };
         let source = source.map_err(|error| refusal(&error))?.into_os_string();
-        let name = file.alias.as_ref().map(Path::new).or(file.source.file_name().map(Path::new));
-        let name = name.filter(|name| name.file_name() == Some(name.as_os_str()));
-        let name = name.ok_or_else(|| refusal(&"it needs a plain file name"))?;
+        let name = name_of(file).ok_or_else(|| refusal(&"it needs a plain file name"))?;
         if sources.insert(name.into(), source.clone()).is_some_and(|other| other != source) {
             return Err(refusal(&format_args!("another shipped file is named {}", name.display())));
         }

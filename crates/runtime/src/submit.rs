@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mapmill_formats::Findings;
-use mapmill_job::{AttemptId, Dialect, Error, JobId, JobSpec, Output, Result, Site, TaskId, TaskKind, properties};
+use mapmill_job::{
+    AttemptId, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, TaskId, TaskKind, properties,
+};
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
 use mapmill_streaming::StderrLog;
@@ -47,7 +49,14 @@ pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
         // With several reducers, `run` would no longer equal the pipeline that it stands for.
         site.forget(properties::REDUCES.name());
     }
-    let notices = spec.settings.resolve(&site)?;
+    spec.configuration_files.iter().try_for_each(|file| site.add_file(&local_path(file)?))?;
+    let given = spec.settings.clone();
+    let mut notices = spec.settings.resolve(&site)?;
+    notices.extend(given.misspellings());
+    if let Program::Commands(commands) = &spec.program {
+        notices.extend(mapmill_streaming::advise(commands, &given, &spec.settings));
+    }
+    mapmill_formats::output_codec(&spec.settings)?;
     check_limits(&spec)?;
     let start = if spec.settings.is_for_yarn() { cluster::start } else { embedded::start };
     start(spec, frontend, notices).inspect_err(|_| shutdown::yield_to_signal())
@@ -115,12 +124,18 @@ impl Draft<'_> {
         let variables = mapmill_streaming::submitters_variables(spec.dialect(), spec.settings.is_for_yarn());
         let (boundaries, output) = (Vec::new(), output.staged().clone());
         let job = Arc::new(JobContext { id, spec, boundaries, maps: 0, output, variables, here, files: files.into() });
-        let program: Arc<dyn TaskProgram> = program::build(&job, &*frontend.rust_jobs)?.into();
         let mut planner = Planner { job: &job, uploads, files: None, findings: Findings::default() };
+        let job = choose_reducers(&mut planner)?;
+        let mut planner = Planner { job: &job, ..planner };
+        let program: Arc<dyn TaskProgram> = program::build(&job, &*frontend.rust_jobs)?.into();
         let splits = catch_panic(|| program.splits(&mut planner))?;
         let inputs = planner.files.iter().flatten().map(|file| &*file.path);
         job.output.check_spares(job.files(), inputs.chain(named_sources(&job.spec)?.values().map(Path::new)))?;
 
+        let count = |kind| if kind == TaskKind::Map { splits.len() as u32 } else { job.spec.reducers() };
+        if let Some(task) = job.spec.replay.filter(|task| task.index >= count(task.kind)) {
+            return Err(Error::Input(format!("the input has changed, and the job no longer has a {task}")));
+        }
         let findings = std::mem::take(&mut planner.findings);
         notices.extend(findings.notices);
         let boundaries = choose_boundaries(&*program, &mut planner, frontend)?;
@@ -129,13 +144,28 @@ impl Draft<'_> {
     }
 }
 
+/// For `--reducers auto`: one for each core that the input can keep busy, or on a cluster for each half gigabyte.
+fn choose_reducers(planner: &mut Planner<'_>) -> Result<Arc<JobContext>> {
+    const MOST_ON_A_CLUSTER: u32 = 1000;
+    let mut job = Arc::clone(planner.job);
+    if job.spec.settings.get(&properties::AUTO_REDUCES) {
+        let bytes: u64 = planner.files()?.iter().map(|file| file.version.bytes).sum();
+        let (each, most) =
+            if job.spec.settings.is_for_yarn() { (512 << 20, MOST_ON_A_CLUSTER) } else { (4 << 20, job.here.cores) };
+        let settings = &mut Arc::make_mut(&mut job).spec.settings;
+        settings.set(properties::REDUCES.name(), &bytes.div_ceil(each).clamp(1, most.into()).to_string())?;
+        settings.unset(properties::AUTO_REDUCES.name());
+    }
+    Ok(job)
+}
+
 fn choose_boundaries(
     program: &dyn TaskProgram,
     planner: &mut Planner<'_>,
     frontend: &Frontend,
 ) -> Result<Vec<Vec<u8>>> {
     let (job, samplers, sampling) = (planner.job, Cell::new(0), OnceCell::new());
-    let new_task = || {
+    let new_task = |split| {
         // What samplers write is thrown away, so it need not go to HDFS.
         if sampling.get().is_none() {
             let discarded = OutputStaging::temporary(job.files(), JobId { sequence: 0, ..job.id }, &job.here.scratch)?;
@@ -144,7 +174,7 @@ fn choose_boundaries(
         }
         let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index: samplers.get() }, number: u32::MAX };
         samplers.update(|count| count + 1);
-        Task::begin(&sampling.get().expect("just set").0, attempt, None, &Arc::default(), &frontend.log)
+        Task::begin(&sampling.get().expect("just set").0, attempt, split, &Arc::default(), &frontend.log)
     };
     catch_panic(|| program.boundaries(planner, &new_task))
 }

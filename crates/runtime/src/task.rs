@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use mapmill_job::{AttemptId, Error, Reporter, Result, Split};
-use mapmill_storage::{AttemptOutput, OutputFile};
-use mapmill_streaming::{ProcessGroup, StderrLog};
+use mapmill_formats::{Compressor, extension_of, is_damaged, output_codec};
+use mapmill_job::{AttemptId, Compression, Counters, Error, FileSplit, IoContext, Reporter, Result, Split, properties};
+use mapmill_storage::AttemptOutput;
+use mapmill_streaming::{Feed, ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
 use crate::JobContext;
@@ -46,9 +47,56 @@ impl Task {
         }))
     }
 
-    /// Creates the task's part of the output.
-    pub fn create_part(&self) -> Result<OutputFile> {
-        self.output.create(&self.attempt.task.part_name())
+    /// Writes the task's part of the output, compressed if the job asks for that.
+    pub fn write_part<T>(&self, produce: impl FnOnce(Feed<'_>) -> Result<T>) -> Result<T> {
+        self.write_file(&self.attempt.task.part_name(), self.codec()?, produce)
+    }
+
+    /// A result that has no directory is about to be printed or read, so it stays plain.
+    pub(crate) fn codec(&self) -> Result<Compression> {
+        if self.job.output.is_published() { output_codec(&self.job.spec.settings) } else { Ok(Compression::None) }
+    }
+
+    /// The codec adds its extension to the name. With lazy output, no bytes make no file.
+    pub(crate) fn write_file<T>(
+        &self,
+        name: &str,
+        codec: Compression,
+        produce: impl FnOnce(Feed<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let name = if codec == Compression::None { name.into() } else { format!("{name}.{}", extension_of(codec)) };
+        let compressing = || format!("compress {name}");
+        let open = || {
+            let compressor = (codec != Compression::None).then(|| Compressor::new(codec)).transpose();
+            Ok::<_, Error>((self.output.create(&name)?, compressor.cannot(compressing)?))
+        };
+        let mut opened = (!self.job.spec.settings.get(&properties::LAZY_OUTPUT)).then(open).transpose()?;
+        let result = produce(&mut |bytes| {
+            let (file, compressor) = match &mut opened {
+                Some(opened) => opened,
+                None if bytes.is_empty() => return Ok(()),
+                None => opened.insert(open()?),
+            };
+            let Some(compressor) = compressor else { return file.write(bytes) };
+            let ready = compressor.write(bytes).cannot(compressing)?;
+            file.write(ready).map(|()| ready.clear())
+        })?;
+        if let Some((mut file, Some(compressor))) = opened {
+            file.write(&compressor.finish().cannot(compressing)?)?;
+        }
+        Ok(result)
+    }
+
+    /// Whether a file is left out, because it is damaged and the job allows that. A counter then names it.
+    pub fn skips(&self, split: &FileSplit) -> Result<bool> {
+        if !self.job.spec.settings.get(&properties::SKIP_DAMAGED) {
+            return Ok(false);
+        }
+        let Some(damage) = is_damaged(self.job.files(), split, || self.reporter.alive())? else { return Ok(false) };
+        let mut counters = Counters::default();
+        counters.add_user("Damaged files that were skipped", &format!("{} ({damage})", split.name()), 1);
+        self.reporter.count_all(&counters);
+        Ok(true)
     }
 
     /// Makes the attempt fail with the first error given here, even if user code never sees it or drops it.

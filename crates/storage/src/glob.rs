@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Error, IoContext, Result};
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::{FileKind, FileSystem, split_uri};
 
@@ -102,7 +102,7 @@ fn first_group(pattern: &str) -> Result<Vec<usize>, &'static str> {
 }
 
 fn compile(component: &str) -> Option<Regex> {
-    let literal = |character: char| regex_lite::escape(character.encode_utf8(&mut [0; 4]));
+    let literal = |character: char| regex::escape(character.encode_utf8(&mut [0; 4]));
     let (mut regex, mut in_set) = (String::from("(?s)^"), false);
     let mut characters = component.chars().peekable();
     while let Some(character) = characters.next() {

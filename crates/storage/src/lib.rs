@@ -15,6 +15,7 @@ mod output_file;
 mod overwrite;
 mod scratch;
 mod staging;
+mod upkeep;
 
 pub use attempt::AttemptOutput;
 pub use committer::StagedOutput;

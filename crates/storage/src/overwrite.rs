@@ -63,6 +63,8 @@ fn first_stranger(files: &dyn FileSystem, directory: &Path) -> std::io::Result<O
 fn has_product_name(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
+    let extensions = [".gz", ".deflate", ".bz2", ".snappy", ".lz4", ".zst"];
+    let name = extensions.iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(name);
     let number = ["part-m-", "part-r-", "part-"].iter().find_map(|prefix| name.strip_prefix(prefix));
     name == "_SUCCESS" || number.is_some_and(|it| it.len() >= 5 && it.bytes().all(|byte| byte.is_ascii_digit()))
 }

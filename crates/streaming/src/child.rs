@@ -4,10 +4,11 @@ use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::time::Duration;
 
 use mapmill_formats::LineBuffer;
-use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, properties};
+use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, TaskKind, properties};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
 
+use crate::memory::PeakMemory;
 use crate::stderr::StderrReader;
 use crate::{CommandLine, Launcher};
 
@@ -49,6 +50,7 @@ pub(crate) struct Child<'a> {
     output: Feed<'a>,
     stderr: StderrReader<'a>,
     unread: u64,
+    memory: PeakMemory,
     /// Every stage has ended well, and standard output has closed.
     has_ended: bool,
 }
@@ -74,6 +76,7 @@ impl<'a> Child<'a> {
             output,
             stderr,
             unread: 0,
+            memory: PeakMemory::new(),
             has_ended: false,
         };
         child.announce();
@@ -118,6 +121,7 @@ impl<'a> Child<'a> {
 
     /// Waits until a stream is ready, and reads the child's outputs.
     fn serve(&mut self, timeout: Duration) -> Result<()> {
+        self.memory.watch(self.launcher.group);
         let Pipes { stdin, stdout, stderr, .. } = &self.pipes;
         let outputs = [stdout, stderr].into_iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
         let mut watched: Vec<_> = outputs.chain(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT))).collect();
@@ -197,7 +201,9 @@ impl<'a> Child<'a> {
         if let Some(problem) = problem.or_else(wants_terminal) {
             self.launcher.group.kill_all();
             self.drain_stderr()?;
-            return Err(self.command.failure(problem, self.stderr.tail()));
+            let stderr = self.stderr.tail();
+            let hints = [self.memory_hint(&problem, &stderr), self.command.hint(&stderr)].into_iter().flatten();
+            return Err(self.command.failure(hints.fold(problem, |text, hint| text + "\n  " + &hint), stderr));
         }
         let running = statuses.iter().position(Option::is_none);
         if running.is_none() && self.pipes.stdout.is_none() {
@@ -206,6 +212,27 @@ impl<'a> Child<'a> {
             self.has_ended = true;
         }
         Ok(running)
+    }
+
+    fn memory_hint(&self, problem: &str, stderr: &str) -> Option<String> {
+        let signs = ["memoryerror", "out of memory", "bad_alloc", "cannot allocate memory", "memory exhausted"];
+        let is_said = signs.iter().any(|sign| stderr.to_ascii_lowercase().contains(sign));
+        (is_said || problem.contains("SIGKILL") || problem.ends_with("status 137")).then(|| {
+            let setting = if self.launcher.kind == TaskKind::Map {
+                properties::MAP_MEMORY_MB
+            } else {
+                properties::REDUCE_MEMORY_MB
+            };
+            let effect = if self.launcher.settings.is_for_yarn() {
+                "its container is larger"
+            } else {
+                "fewer tasks run at once"
+            };
+            let peak = Some(self.memory.kilobytes >> 10)
+                .filter(|&mb| mb > 0)
+                .map(|mb| format!("its memory peaked at {mb} MB or more; "));
+            format!("{}if it needs more memory, raise {}, so that {effect}", peak.unwrap_or_default(), setting.name())
+        })
     }
 
     /// Reads what is in the pipe. A process that the command left behind could keep it open, and full, for ever.

@@ -1,7 +1,7 @@
 //! From a command as the user wrote it to the processes that it stands for, and what their endings mean.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::process::ExitStatus;
 
 use mapmill_job::{Dialect, Error, Failure, Result, RunningCommand};
@@ -37,7 +37,30 @@ impl CommandLine {
                 _ => vec![shell::invocation(text, find("bash").is_some())?],
             },
         };
+        for words in &stages {
+            let flaw = find(&words[0]).and_then(|path| program::flaw(&path, |name| find(name).is_some()));
+            flaw.map_or(Ok(()), |flaw| Err(cannot_start(&words[0], &flaw)))?;
+        }
         Ok(Self { text: text.to_owned(), dialect, stages })
+    }
+
+    /// Refuses a command whose script no machine could start. `shipped` gives the file that has a name.
+    pub fn check_line_ends(text: &str, shipped: impl Fn(&str) -> Option<PathBuf>) -> Result<()> {
+        let Some(name) = hadoop_words(text).into_iter().next() else { return Ok(()) };
+        let path = shipped(name.trim_start_matches("./")).unwrap_or_else(|| name.clone().into());
+        program::flaw(&path, |_| true).map_or(Ok(()), |flaw| Err(cannot_start(&name, &flaw)))
+    }
+
+    /// Adds an argument to a command that is one program.
+    pub fn add_argument(&mut self, argument: String) {
+        self.stages[0].push(argument);
+    }
+
+    /// A likely cause of a failure that the command's own words do not give.
+    pub(crate) fn hint(&self, stderr: &str) -> Option<String> {
+        let syntax = (self.dialect == Dialect::Hadoop).then(|| shell_syntax_in(&self.text)).flatten();
+        let has_cr = ["\\r'", "\r: ", "\r'"].iter().any(|sign| stderr.contains(sign));
+        syntax.or(has_cr.then(|| "a script or its data may have been saved with Windows line ends".into()))
     }
 
     /// The words of a command that could be paths below the working directory.
@@ -85,6 +108,23 @@ impl CommandLine {
             _ => format!("{who} was killed by {status}"),
         })
     }
+}
+
+fn cannot_start(name: &str, flaw: &str) -> Error {
+    Error::Invalid(format!("{name} cannot start: {flaw}"))
+}
+
+/// Explains a word of a `streaming` command that only a shell would understand. It can be meant, as in `cut -d |`.
+pub(crate) fn shell_syntax_in(text: &str) -> Option<String> {
+    let words = hadoop_words(text);
+    let is_operator = |word: &str| ["|", "||", "&&", ";", ">", ">>", "<", "2>&1"].contains(&word);
+    let is_bare = |word: &str| !text.contains(&format!("'{word}'")) && !text.contains(&format!("\"{word}\""));
+    let is_value = |before: &str| ["tr", "-d", "-F", "-t", "-s", "-e"].contains(&before);
+    let word = &words.windows(2).find(|pair| is_operator(&pair[1]) && is_bare(&pair[1]) && !is_value(&pair[0]))?[1];
+    Some(format!(
+        "no shell runs `{text}`, so {} gets `{word}` as an argument; for a shell, write bash -c '...'",
+        words[0]
+    ))
 }
 
 /// Hadoop's `PipeMapRed.splitArgs`: a quote both groups and ends a word, nothing escapes, and empty words vanish.

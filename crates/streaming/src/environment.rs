@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
 use mapmill_job::{Commands, Dialect, Settings, TaskKind, properties};
-use regex_lite::{Captures, Regex};
+use regex::{Captures, Regex};
 
 /// Linux refuses to start a program that has a longer variable.
 const LONGEST_VARIABLE: usize = 128 * 1024 - 1;

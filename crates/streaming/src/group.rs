@@ -69,6 +69,10 @@ impl ProcessGroup {
         Ok(())
     }
 
+    pub(crate) fn stage_ids(&self) -> Vec<u32> {
+        self.0.lock().stages.iter().map(Child::id).collect()
+    }
+
     /// How each stage ended, if it has.
     pub(crate) fn statuses(&self) -> io::Result<Vec<Option<ExitStatus>>> {
         self.0.lock().stages.iter_mut().map(Child::try_wait).collect()

@@ -3,10 +3,10 @@
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
-use mapmill_job::{Reporter, Result, Settings};
+use mapmill_job::{Reporter, Result, Settings, TaskKind};
 use rustix::io::ioctl_fionbio;
 
 use crate::child::{Child, Pipes};
@@ -20,11 +20,13 @@ pub struct Launcher<'a> {
     /// The worker's processes.
     pub group: &'a ProcessGroup,
     /// The working directory, as an absolute path.
-    pub directory: &'a Path,
+    pub directory: PathBuf,
     /// The job's and the attempt's properties.
     pub environment: Environment,
     /// The job's settings.
     pub settings: &'a Settings,
+    /// The kind of its task.
+    pub kind: TaskKind,
     /// Gets counters, statuses and signs of life.
     pub reporter: &'a Reporter,
     /// Gets the rest of standard error.
@@ -72,10 +74,10 @@ impl Launcher<'_> {
     ) -> io::Result<()> {
         let spawn = |process: &mut Command| {
             self.environment.apply_to(process);
-            process.args(&words[1..]).current_dir(self.directory);
+            process.args(&words[1..]).current_dir(&self.directory);
             self.group.spawn(process.stdin(stdin.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))
         };
-        let path = program::find(&words[0], command.dialect, self.directory, &self.environment);
+        let path = program::find(&words[0], command.dialect, &self.directory, &self.environment);
         let path = path.ok_or_else(|| io::Error::other(program::not_found(&words[0])))?;
         spawn(Command::new(&path).arg0(&words[0])).or_else(|error| {
             let interpreter = program::interpreter(&path, error)?;

@@ -1,6 +1,6 @@
-//! Between lines of text and records.
+//! Cuts lines of text into records.
 
-use mapmill_engine::{Batch, Collect, Field, Merge, Outlet, Span};
+use mapmill_engine::{Batch, Collect, Span};
 use mapmill_job::{Dialect, Error, Result};
 use memchr::memmem::Finder;
 
@@ -25,11 +25,27 @@ impl KeySplitter {
 
     /// Passes on the records of whole lines.
     pub fn split(&self, lines: &[u8], next: &mut dyn Collect) -> Result<()> {
+        Self::split_with(lines, |line| Some((self.key_length(line)?, self.dropped)), next)
+    }
+
+    /// Passes on each line as a key.
+    pub(crate) fn whole_lines(lines: &[u8], next: &mut dyn Collect) -> Result<()> {
+        Self::split_with(lines, |_| None, next)
+    }
+
+    /// The key of a line.
+    pub fn key_of<'a>(&self, line: &'a [u8]) -> &'a [u8] {
+        &line[..self.key_length(line).unwrap_or(line.len())]
+    }
+
+    /// `cut` gives the size of a line's key, and of what is dropped after it.
+    #[inline(always)]
+    fn split_with(lines: &[u8], cut: impl Fn(&[u8]) -> Option<(usize, usize)>, next: &mut dyn Collect) -> Result<()> {
         let mut spans = Vec::with_capacity(Batch::RECORDS);
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', lines) {
-            spans.push(match self.key_length(&lines[start..end]) {
-                Some(length) => Span::new(start..start + length, start + length + self.dropped..end),
+            spans.push(match cut(&lines[start..end]) {
+                Some((length, dropped)) => Span::new(start..start + length, start + length + dropped..end),
                 None => Span::new(start..end, end..end),
             });
             start = end + 1;
@@ -49,40 +65,4 @@ impl KeySplitter {
         };
         (1..self.key_fields).try_fold(find(0)?, |length, _| find(length + self.separator.needle().len()))
     }
-
-    /// Rewrites whole lines as Hadoop's `TextOutputFormat` would, so one with no separator gains one at its end.
-    /// Gives their number.
-    pub fn rewrite(&self, lines: &[u8], separator: &[u8], outlet: &mut Outlet<'_>) -> Result<u64> {
-        let mut count = 0;
-        self.split(lines, &mut |batch: Batch<'_>| {
-            count += batch.spans.len() as u64;
-            batch.records().for_each(|(key, value)| write_line(key, separator, value, &mut outlet.bytes));
-            outlet.flush_if_full()
-        })?;
-        Ok(count)
-    }
-}
-
-#[inline(always)]
-fn write_line(key: Field<'_>, separator: &[u8], value: Field<'_>, out: &mut Vec<u8>) {
-    key.append_to(out);
-    match separator {
-        [] => {}
-        &[byte] => out.push(byte),
-        _ => out.extend_from_slice(separator),
-    }
-    value.append_to(out);
-    out.push(b'\n');
-}
-
-/// Writes each record of a merge as a line, and gives the number of distinct keys.
-pub fn write_lines(merge: &mut Merge, separator: &[u8], outlet: &mut Outlet<'_>) -> Result<u64> {
-    let mut keys = 0;
-    while !merge.is_done() {
-        keys += u64::from(!merge.repeats_key());
-        write_line(merge.key(), separator, merge.value(), &mut outlet.bytes);
-        outlet.flush_if_full()?;
-        merge.advance()?;
-    }
-    Ok(keys)
 }

@@ -28,26 +28,46 @@ fn is_executable(path: &Path) -> bool {
 }
 
 pub(crate) fn not_found(name: &str) -> String {
-    let is_class = name.starts_with("org.apache.hadoop.") || name.eq_ignore_ascii_case("aggregate");
-    match is_class {
-        true => format!("{name} is a Java class, which mapmill does not have"),
+    let last = name.rsplit('.').next().unwrap_or_default();
+    match name.matches('.').count() > 1 && !name.contains('/') && last.starts_with(|it: char| it.is_ascii_uppercase()) {
+        true => crate::library::missing(name).to_string(),
         false => format!("cannot find the program `{name}` in the working directory or on PATH"),
     }
+}
+
+/// What a file starts with, and the rest of its `#!` line if it has one.
+fn head_of(script: &Path) -> io::Result<(String, Option<String>)> {
+    let mut head = Vec::new();
+    File::open(script)?.take(256).read_to_end(&mut head)?;
+    let head = String::from_utf8_lossy(&head).into_owned();
+    let line = head.strip_prefix("#!").map(|rest| rest.split('\n').next().unwrap_or_default().to_owned());
+    Ok((head, line))
+}
+
+/// Why a script cannot start, if its first line shows that. `exists` says whether there is a program of some name.
+pub(crate) fn flaw(script: &Path, exists: impl Fn(&str) -> bool) -> Option<String> {
+    let (head, line) = head_of(script).ok()?;
+    if head.starts_with("\u{feff}#!") {
+        return Some("it was saved with a byte order mark, which spoils its #! line".into());
+    }
+    let line = line?;
+    if line.ends_with('\r') {
+        return Some("it was saved with Windows line ends, which spoil its #! line".into());
+    }
+    let mut words = line.split_whitespace();
+    let interpreter = words.next()?;
+    let through_env =
+        words.next().filter(|word| interpreter.ends_with("/env") && !word.starts_with('-') && !word.contains('='));
+    let missing = [interpreter].into_iter().chain(through_env).find(|name| !exists(name))?;
+    Some(format!("its interpreter, {missing}, does not exist"))
 }
 
 /// The interpreter, with its argument, for a script that the kernel refused with `error`.
 ///
 /// Hadoop runs a script that lacks the execute bit, and both Java and shells give one with no `#!` line to `sh`.
 pub(crate) fn interpreter(script: &Path, error: io::Error) -> io::Result<Vec<String>> {
-    let mut head = Vec::new();
-    File::open(script)?.take(256).read_to_end(&mut head)?;
-    let head = String::from_utf8_lossy(&head);
-    let line = head.strip_prefix("#!").map(|rest| rest.split('\n').next().unwrap_or_default());
+    let (head, line) = head_of(script)?;
     match (line, error.raw_os_error()) {
-        (Some(line), _) if line.ends_with('\r') => {
-            Err(io::Error::other("it was saved with Windows line ends, which spoil its #! line"))
-        }
-        (Some(line), Some(libc::ENOENT)) => Err(io::Error::other(format!("its interpreter, {line}, does not exist"))),
         (Some(line), Some(libc::EACCES)) => {
             Ok(line.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect())
         }

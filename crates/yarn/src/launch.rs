@@ -24,6 +24,8 @@ pub struct RemoteFile {
     pub modified: u64,
     /// Whether nodes keep their copy for the user's later jobs.
     pub is_kept: bool,
+    /// Whether they unpack it.
+    pub is_archive: bool,
 }
 
 /// All that starts a container, apart from the last words of its command.
@@ -64,6 +66,7 @@ impl Launch {
 }
 
 fn describe(file: &RemoteFile) -> messages::NamedResource {
+    const ARCHIVE: i32 = 1;
     const FILE: i32 = 2;
     const FOR_THE_USER: i32 = 2;
     const FOR_THE_APPLICATION: i32 = 3;
@@ -73,7 +76,7 @@ fn describe(file: &RemoteFile) -> messages::NamedResource {
         url: messages::Url { scheme: "hdfs".into(), host: host.into(), port, file: file.path.clone() },
         size: file.bytes as i64,
         timestamp: file.modified as i64,
-        kind: FILE,
+        kind: if file.is_archive { ARCHIVE } else { FILE },
         visibility: if file.is_kept { FOR_THE_USER } else { FOR_THE_APPLICATION },
     };
     messages::NamedResource { name: file.name.clone(), resource }

@@ -100,13 +100,6 @@ impl MapOutputs {
     }
 }
 
-/// Hadoop's `WritableUtils.readVLong`, for a number that cannot be negative.
 fn read_number(source: &mut impl Read) -> io::Result<u64> {
-    let (mut first, mut rest) = ([0], [0; 8]);
-    source.read_exact(&mut first)?;
-    match first[0] as i8 {
-        small @ 0.. => Ok(small as u64),
-        mark @ -120..=-113 => source.read_exact(&mut rest[(120 + mark) as usize..]).map(|()| u64::from_be_bytes(rest)),
-        _ => Err(io::Error::other("it sent a negative length")),
-    }
+    mapmill_formats::java::read_vlong(source)?.try_into().map_err(|_| io::Error::other("it sent a negative length"))
 }

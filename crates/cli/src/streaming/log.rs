@@ -6,6 +6,7 @@ use std::time::Duration;
 use mapmill::{Counter, Counters, JobEvent, JobState, RunningJob};
 
 use crate::display::printable;
+use crate::job::{Killable, offer_replay};
 
 pub const STREAM_JOB: &str = "streaming.StreamJob";
 const JOB: &str = "mapreduce.Job";
@@ -14,6 +15,10 @@ const POLL: Duration = Duration::from_millis(250);
 
 pub fn info(logger: &str, message: impl Display) {
     line("INFO", logger, message);
+}
+
+pub fn warn(logger: &str, message: impl Display) {
+    line("WARN", logger, message);
 }
 
 pub fn error(logger: &str, message: impl Display) {
@@ -45,7 +50,7 @@ pub fn announce(job: &RunningJob) {
 pub fn show_events(job: &RunningJob) {
     for event in job.take_events() {
         match event {
-            JobEvent::Notice(notice) => line("WARN", JOB, notice),
+            JobEvent::Notice(notice) => warn(JOB, notice),
             JobEvent::AttemptFailed { failure, .. } => {
                 let attempt = failure.attempt.map(|attempt| attempt.name(job.id())).unwrap_or_default();
                 info(JOB, format_args!("Task Id : {attempt}, Status : FAILED\nError: {failure}"));
@@ -58,6 +63,7 @@ pub fn show_events(job: &RunningJob) {
 /// Prints a job's progress until it ends, and then its counters.
 pub fn follow(job: &RunningJob) {
     let (id, mut status, mut shown) = (job.id(), job.status(), None);
+    let mut killable = Killable::new(job);
     info(JOB, format_args!("Running job: {id}"));
     if let Some(cluster) = job.cluster() {
         info(JOB, format_args!("Job {id} running in uber mode : {}", cluster.is_uber));
@@ -70,6 +76,7 @@ pub fn follow(job: &RunningJob) {
         show_events(job);
         let ending = match &status.state {
             JobState::Running => {
+                killable.serve(job);
                 job.wait_for(POLL);
                 status = job.status();
                 continue;
@@ -82,8 +89,9 @@ pub fn follow(job: &RunningJob) {
             },
         };
         info(JOB, format_args!("Job {id} {ending}"));
+        offer_replay(job).inspect(|command| info(JOB, format_args!("To run the task that failed again: {command}")));
         if let unread @ 1.. = status.counters.get(Counter::UnreadBytes) {
-            line("WARN", JOB, format_args!("commands exited leaving {unread} bytes of their input unread"));
+            warn(JOB, format_args!("commands exited leaving {unread} bytes of their input unread"));
         }
         return info(JOB, counter_block(&status.counters));
     }

@@ -64,6 +64,7 @@ impl Place {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).stdin(Stdio::null());
         command.env("TMPDIR", self.path("../scratch")).env("MAPMILL", MAPMILL).env_remove("HADOOP_CONF_DIR");
+        command.env("MAPMILL_HOME", self.path("../home"));
         command
     }
 

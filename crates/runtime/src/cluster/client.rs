@@ -1,13 +1,14 @@
 //! Submits a job to YARN.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
 
 use mapmill_job::{
-    Error, IoContext, JobSpec, JobState, JobStatus, Output, Resources, Result, Settings, TaskKind, TaskTally,
-    properties,
+    Error, IoContext, JobId, JobSpec, JobState, JobStatus, Output, Resources, Result, Settings, Site, TaskKind,
+    TaskTally, properties,
 };
 use mapmill_master::JobPlan;
 use mapmill_storage::{FileSystem, Files, copy_tree, is_on_hdfs, resolve, split_uri};
@@ -19,7 +20,7 @@ use super::program_cache;
 use super::staging::{StagingArea, remote_file};
 use crate::context::Here;
 use crate::handle::Shared;
-use crate::shipping::{Shipment, sources_for_cluster};
+use crate::shipping::{Shipment, archives, sources_for_cluster};
 use crate::submit::{Draft, Prepared, make_scratch, stage_output};
 use crate::{ClusterJob, Frontend, JobContext, RunningJob, roles};
 
@@ -35,12 +36,16 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     let (id, largest) = client.new_job()?;
     check_sizes(&spec, largest, "this cluster")?;
 
-    let (scratch, area) = (make_scratch(&spec, id)?, StagingArea::open(&files, area, &spec.settings)?);
+    let (mut scratch, area) = (make_scratch(&spec, id)?, StagingArea::open(&files, area, &spec.settings)?);
     let lease = area.create_directory(id)?;
     let directory = lease.path().to_owned();
     let output = stage_output(&spec, id, &files, &scratch, &directory)?;
-    let shipment = Shipment::for_client(&spec, &files, scratch.path())?;
-    let here = Here { scratch: scratch.path().to_owned(), shipment, ..Here::default() };
+    let samples = spec.settings.get(&properties::TOTAL_ORDER);
+    let shipment = match samples {
+        true => Shipment::stage(&spec, &files, &mut scratch, &mut Vec::new())?,
+        false => Shipment::for_client(&spec, &files, scratch.path())?,
+    };
+    let here = Here { scratch: scratch.path().to_owned(), shipment, samples, ..Here::default() };
     let draft = Draft { id, spec, files: files.clone(), output: &output, here, uploads: Some(directory.join("input")) };
     let Prepared { job, plan, .. } = draft.prepare(frontend, &mut notices)?;
 
@@ -81,6 +86,21 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
     let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id));
     Ok(handle)
+}
+
+/// Kills a job on the site's cluster, and says whether it was running there.
+pub fn kill_on_cluster(job: JobId) -> Result<bool> {
+    let mut settings = Settings::default();
+    settings.resolve(&Site::from_environment()?)?;
+    if StagingArea::locate(&settings).is_err() {
+        return Ok(false);
+    }
+    let client = Client::new(&settings)?;
+    let is_running = client.report(job)?.is_some_and(|report| !matches!(report.state, ApplicationState::Ended(..)));
+    while is_running && !client.kill(job)? {
+        thread::sleep(Duration::from_millis(50));
+    }
+    Ok(is_running)
 }
 
 fn check_supported(spec: &JobSpec) -> Result<()> {
@@ -148,10 +168,19 @@ fn upload_shipped_files(
 ) -> Result<Shipment> {
     let is_plain = |path: &str| path.chars().all(|it| it.is_ascii_alphanumeric() || "/._-".contains(it));
     let (uploads, mut shipment, mut has_uploads) = (directory.join(SHIPPED), Shipment::default(), false);
+    let archives: BTreeMap<_, _> = archives(spec).collect();
     for (name, source) in sources_for_cluster(spec, notices)? {
-        if split_uri(&source).is_some_and(|(_, path)| is_plain(path)) {
-            let copy = format!("file-{}", remote_files.len());
-            remote_files.push(remote_file(files, &source, &copy, true)?);
+        let (is_in_place, ending) =
+            (split_uri(&source).is_some_and(|(_, path)| is_plain(path)), archives.get(name.as_os_str()));
+        if is_in_place || ending.is_some() {
+            // A node unpacks an archive by the ending of its name on HDFS.
+            let copy = format!("file-{}{}", remote_files.len(), ending.unwrap_or(&""));
+            let remote = if is_in_place { source.clone() } else { directory.join(&copy) };
+            if !is_in_place {
+                copy_tree(files, &source, &remote).at("ship", &source)?;
+            }
+            remote_files
+                .push(RemoteFile { is_archive: ending.is_some(), ..remote_file(files, &remote, &copy, is_in_place)? });
             shipment.add(name.into(), copy.into());
         } else {
             let copy = uploads.join(&name);

@@ -99,7 +99,7 @@ pub(crate) fn serve_as_master(rust_jobs: &ProgramFactory) -> Result<()> {
             .run(&inbox))
     };
     thread::scope(|scope| {
-        scope.spawn(|| server::follow(&shared, 0, |update| Ok(log(job.id, started, &update.events))));
+        scope.spawn(|| server::follow(&shared, 0, |update| { log(job.id, started, &update.events); Ok(()) }));
         let status = thread::scope(|scope| {
             let (scheduler, events, shared) = (&mut scheduler, &events, &shared);
             scope.spawn(move || beat(scheduler, &unsent, &answers, events, shared));
@@ -172,7 +172,7 @@ fn beat(
         requests.progress =
             if reduces.total == 0 { maps.progress } else { (maps.progress + reduces.progress) / 2.0 } as f32;
         match scheduler.allocate(&requests) {
-            Ok(allocation) => drop(answers.send(allocation).map(|()| events.send(Event::Tick))),
+            Ok(allocation) => drop((answers.send(allocation), events.send(Event::Tick))),
             Err(Error::Killed) => return dismiss(events),
             Err(error) => return drop(events.send(Event::Fail(error.into()))),
         }

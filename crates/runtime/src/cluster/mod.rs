@@ -12,6 +12,7 @@ mod program_cache;
 mod server;
 mod staging;
 
+pub use client::kill_on_cluster;
 pub(crate) use client::start;
 pub(crate) use master::serve_as_master;
 pub(crate) use node::serve_as_worker;

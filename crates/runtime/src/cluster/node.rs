@@ -51,6 +51,7 @@ pub(super) fn settle(size: Resources, mut job: JobContext, runs_tasks: bool) -> 
         // Most of the container is left to the user's program.
         memory: job.spec.settings.optional(&properties::MEMORY).map_or((size.memory_mb << 20) / 8 * 3, |it| it.0),
         runs_tasks,
+        samples: false,
     };
     Ok(job)
 }

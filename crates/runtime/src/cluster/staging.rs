@@ -122,5 +122,6 @@ pub(super) fn remote_file(files: &Files, path: &Path, name: &str, is_kept: bool)
         bytes: attributes.length as u64,
         modified: attributes.modification_time,
         is_kept,
+        is_archive: false,
     })
 }

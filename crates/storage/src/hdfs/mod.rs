@@ -63,6 +63,22 @@ impl Hdfs {
         block_on(self.client.set_permission(inside(path)?, mode)).map_err(to_io)
     }
 
+    pub(crate) fn set_owner(&self, path: &Path, owner: Option<&str>, group: Option<&str>) -> io::Result<()> {
+        block_on(self.client.set_owner(inside(path)?, owner, group)).map_err(to_io)
+    }
+
+    pub(crate) fn delete(&self, path: &Path, is_recursive: bool) -> io::Result<()> {
+        let was_there = block_on(self.client.delete(inside(path)?, is_recursive)).map_err(to_io)?;
+        if was_there { Ok(()) } else { Err(to_io(HdfsError::FileNotFound(String::new()))) }
+    }
+
+    pub(crate) fn move_to_trash(&self, path: &Path) -> io::Result<Option<String>> {
+        match block_on(self.client.trash(inside(path)?)) {
+            Err(HdfsError::TrashNotEnabled) => Ok(None),
+            other => other.map_err(to_io),
+        }
+    }
+
     /// Sets when a file was last read, in milliseconds, and leaves when it was last changed.
     pub fn set_access_time(&self, path: &Path, millis: u64) -> io::Result<()> {
         block_on(self.client.set_times(inside(path)?, u64::MAX, millis)).map_err(to_io)
@@ -119,7 +135,7 @@ impl FileSystem for Hdfs {
     }
 
     fn remove(&self, path: &Path) -> bool {
-        inside(path).is_ok_and(|path| block_on(self.client.delete(path, true)).unwrap_or(false))
+        self.delete(path, true).is_ok()
     }
 
     /// A closed file is on its replicas, and the NameNode answers a change only when it has logged it.

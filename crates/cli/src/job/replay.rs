@@ -1,0 +1,96 @@
+//! Keeps what it takes to run a failed task again, and does so.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use mapmill_job::{JobSpec, JobState, Output, Program, TaskId, TaskKind, properties};
+use mapmill_runtime::{Frontend, RunningJob};
+use serde::{Deserialize, Serialize};
+
+use crate::display::Display;
+use crate::say;
+
+/// Older ones are removed.
+const KEPT: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+struct Replay {
+    /// Only the release that wrote one reads it.
+    version: String,
+    directory: OsString,
+    spec: JobSpec,
+    task: TaskId,
+    /// What the task was reading.
+    input: Option<String>,
+}
+
+fn directory() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
+    Some(variable("MAPMILL_HOME").or_else(|| Some(state()?.join("mapmill")))?.join("replay"))
+}
+
+/// If a task has failed a job that has ended, gives the command that replays it. Input from a pipe is gone.
+pub fn offer_replay(job: &RunningJob) -> Option<String> {
+    let (JobState::Failed(failure), spec) = (job.status().state, job.spec()) else { return None };
+    let is_piped = |input: &OsString| input == "-" || fs::metadata(input).is_ok_and(|it| !it.is_file() && !it.is_dir());
+    let attempt = failure.attempt.filter(|_| matches!(spec.program, Program::Commands(_)) && spec.replay.is_none())?;
+    let (directory, here) = (directory().filter(|_| !spec.inputs.iter().any(is_piped))?, std::env::current_dir().ok()?);
+    let version = env!("CARGO_PKG_VERSION").into();
+    let replay =
+        Replay { version, directory: here.into(), spec: spec.clone(), task: attempt.task, input: failure.input };
+    // Settings can hold passwords.
+    DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
+    fs::write(directory.join(job.id().to_string()), serde_json::to_vec(&replay).ok()?).ok()?;
+
+    let entries = fs::read_dir(&directory)
+        .ok()?
+        .flatten()
+        .filter(|it| it.file_name().to_str().and_then(mapmill::JobId::parse).is_some());
+    let mut saved: Vec<_> =
+        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+    saved.sort();
+    saved.iter().rev().skip(KEPT).for_each(|(_, path)| drop(fs::remove_file(path)));
+    Some(format!("mapmill job replay {}", attempt.name(job.id())))
+}
+
+pub fn replay(id: &str) -> Result<()> {
+    let job = super::job_in(id)?;
+    let saved = directory().and_then(|directory| fs::read(directory.join(job.to_string())).ok());
+    let saved = saved.with_context(|| format!("no failed task of {job} is on record"))?;
+    let replay = serde_json::from_slice(&saved).ok().filter(|it: &Replay| it.version == env!("CARGO_PKG_VERSION"));
+    let Replay { directory, mut spec, task, input, .. } =
+        replay.with_context(|| format!("another release of mapmill ran {job}"))?;
+    let name = task.name(job);
+    ensure!(
+        id == job.to_string() || id.contains(&name["task".len()..]),
+        "only {name}, which failed the job, is on record"
+    );
+    std::env::set_current_dir(&directory)
+        .with_context(|| format!("cannot enter {}, where the job ran", directory.display()))?;
+
+    let has_combiner = matches!(&spec.program, Program::Commands(commands) if commands.combiner.is_some());
+    // Without reducers, a map's output can be printed. With them, its combiner runs.
+    let reducers = if task.kind == TaskKind::Map && !has_combiner { 0 } else { spec.reducers() };
+    let once = [(properties::MAP_ATTEMPTS.name(), "1"), (properties::REDUCE_ATTEMPTS.name(), "1")];
+    let here = [(properties::FRAMEWORK.name(), "local"), (properties::REDUCES.name(), &reducers.to_string())];
+    once.into_iter().chain(here).try_for_each(|(name, value)| spec.settings.set(name, value))?;
+    for name in [properties::NOTIFICATION_URL.name(), properties::OUTPUT_FORMAT.name(), properties::SPLIT_BY_KEY.name()]
+    {
+        spec.settings.unset(name);
+    }
+    (spec.output, spec.replay, spec.configuration_files) = (Output::Temporary, Some(task), Vec::new());
+
+    say(format_args!(
+        "Replaying {task} of {job}{}",
+        input.map(|input| format!(", which read {input}")).unwrap_or_default()
+    ));
+    let display = Display::new();
+    let job = mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() })?;
+    // The job's notices were given when it ran.
+    job.take_events();
+    display.follow(job, false)?.map_or(Ok(()), |finished| crate::run::print_parts(&finished).map(drop))
+}

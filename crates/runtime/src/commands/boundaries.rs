@@ -1,0 +1,153 @@
+//! Where each reducer's range of keys starts: from Hadoop's partition file, or from a sample of the mapper's output.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mapmill_engine::{Batch, Collect, KeyOrder, RangePartitioner};
+use mapmill_formats::{InputFormat, Records, SplitReader, SplitRule, list_inputs, split_files};
+use mapmill_job::{Error, FileSplit, JobSpec, Result, Split, SplitSource, properties};
+use mapmill_streaming::{Feed, Step};
+
+use super::launch::Role;
+use super::{CommandProgram, input};
+use crate::{JobContext, Planner, Task};
+
+/// Many places, because input is often nearly sorted already.
+const PLACES: u64 = 512;
+/// How much input a sample takes in all.
+const SAMPLE_BYTES: u64 = 8 << 20;
+/// How often the mapper is started for it. Each start gets places in one file, as it would in the job.
+const MOST_RUNS: usize = 32;
+const MOST_KEYS: usize = 1 << 17;
+/// The start of a key makes as good a boundary as the whole.
+const LONGEST_KEY: usize = 256;
+
+type NewTask<'a> = &'a dyn Fn(Option<Split>) -> Result<Arc<Task>>;
+
+pub(super) fn choose(
+    program: &CommandProgram,
+    planner: &mut Planner<'_>,
+    new_task: NewTask<'_>,
+) -> Result<Vec<Vec<u8>>> {
+    let job = Arc::clone(planner.job());
+    if !job.spec.settings.get(&properties::TOTAL_ORDER) {
+        return read_partition_file(program, &job);
+    }
+    let places: Vec<_> =
+        planner.file_splits(program.recipe.input, SplitRule::Count(PLACES))?.into_iter().map(|it| it.0).collect();
+    let files: Vec<_> = places.chunk_by(|left, right| left.path == right.path).collect();
+    let size = |file: &&[FileSplit]| file[0].version.bytes;
+    let (total, mut sample) = (files.iter().map(size).sum::<u64>().max(1), Vec::new());
+    for neighbours in files.chunks(files.len().div_ceil(MOST_RUNS).max(1)) {
+        let (file, bytes) = (
+            neighbours.iter().max_by_key(|file| size(file)).expect("no chunk is empty"),
+            neighbours.iter().map(size).sum::<u64>(),
+        );
+        let share = bytes as f64 / total as f64;
+        let keys = sample_file(program, file, share, new_task)?;
+        let weight = share / keys.len() as f64;
+        sample.extend(keys.into_iter().map(|key| (key, weight)));
+    }
+    Ok(RangePartitioner::choose_boundaries(sample, job.spec.reducers(), &KeyOrder::Bytes))
+}
+
+/// The keys that the mapper makes of the first lines at each place. `share` is this file's part of the sample.
+fn sample_file(
+    program: &CommandProgram,
+    places: &[FileSplit],
+    share: f64,
+    new_task: NewTask<'_>,
+) -> Result<Vec<Vec<u8>>> {
+    let Step::Command(piped) = &program.recipe.mapper else {
+        return Err(Error::Invalid("only a command can be sampled".into()));
+    };
+    let as_split =
+        |range: FileSplit| Split { rank: 0, bytes: range.length, hosts: Vec::new(), source: SplitSource::File(range) };
+    let task = new_task(Some(as_split(places[0].clone())))?;
+    let allowance = (SAMPLE_BYTES as f64 * share) as u64 / places.len() as u64 + 1;
+    let produce = |feed: Feed<'_>| {
+        places.iter().try_for_each(|place| {
+            // A file that cannot be split is cut short instead, unless its mapper must see all of it.
+            let is_whole = place.length == place.version.bytes;
+            let mut left = if is_whole && !task.job.spec.whole_files { allowance } else { u64::MAX };
+            let length = if is_whole || place.compression != mapmill_job::Compression::None {
+                place.length
+            } else {
+                place.length.min(allowance)
+            };
+            let range = as_split(FileSplit { length, repeat_header: false, ..place.clone() });
+            let feed = &mut |lines: &[u8]| {
+                left = left.saturating_sub(lines.len() as u64);
+                feed(lines).and(if left == 0 { Err(Error::Killed) } else { Ok(()) })
+            };
+            match input::feed_split(&task, &range, program.recipe.input, &piped.input, feed) {
+                Err(Error::Killed) => Ok(()),
+                other => other,
+            }
+        })
+    };
+    let (mut keys, mut stride, mut seen) = (Vec::new(), 1, 0usize);
+    let keep = &mut |batch: Batch<'_>| {
+        for (key, _) in batch.records() {
+            keys.extend((seen % stride == 0).then(|| key[..key.len().min(LONGEST_KEY)].to_vec()));
+            seen += 1;
+        }
+        if keys.len() > (MOST_KEYS as f64 * share) as usize + 256 {
+            (keys, stride) = (keys.drain(..).step_by(2).collect(), 2 * stride);
+        }
+        Ok(())
+    };
+    let mapper = &mut |next: &mut dyn Collect| {
+        piped.output.read(|mode, output| program.launch.run(&task, Role::Mapper, mode, produce, output), next)
+    };
+    program.launch.in_directory(&task, || program.recipe.sorting.encode(mapper, keep)).map_err(|error| {
+        let failure = Box::<mapmill_job::Failure>::from(error);
+        let cause = format!("while its keys were sampled for --total-order, {}", failure.cause);
+        Error::Failed(Box::new(mapmill_job::Failure { cause, input: Some(places[0].name()), ..*failure }))
+    })?;
+    Ok(keys)
+}
+
+/// Hadoop's `TotalOrderPartitioner.setConf`.
+fn read_partition_file(program: &CommandProgram, job: &JobContext) -> Result<Vec<Vec<u8>>> {
+    let name = job.spec.settings.get(&properties::PARTITION_FILE);
+    let shipped = job
+        .shipped_file(&name)
+        .or_else(|| PathBuf::from(&name).canonicalize().ok().filter(|_| name == "_partition.lst"));
+    let uri = |path: PathBuf| {
+        if mapmill_storage::is_on_hdfs(&path) { path.into() } else { format!("file:{}", path.display()).into() }
+    };
+    // As for `run`, a name that starts with an underscore is read if it is spelt out.
+    let program_kind = mapmill_job::Program::Rust { name: String::new(), parameters: Default::default() };
+    let spec = JobSpec {
+        inputs: vec![shipped.map_or(name.clone().into(), uri)],
+        whole_files: true,
+        program: program_kind,
+        ..job.spec.clone()
+    };
+    let inputs = list_inputs(job.files(), &spec, &job.here.scratch)?.files;
+    let (mut boundaries, mut records) = (Vec::new(), Records::default());
+    for (split, _) in
+        split_files(job.files(), &inputs, &spec, (InputFormat::Sequence, SplitRule::Hadoop), &mut Default::default())?
+    {
+        let mut reader = SplitReader::open(job.files(), &split, InputFormat::Sequence, &spec.settings)?;
+        if reader.kinds[0] != program.recipe.kinds[0] {
+            let [found, wanted] = [reader.kinds, program.recipe.kinds].map(|kinds| kinds[0].class());
+            return Err(Error::Invalid(format!("the keys in {name} are {found}, but the mapper's are {wanted}")));
+        }
+        while reader.read(&mut records)? {
+            boundaries.extend(
+                records.spans.iter().map(|[key, _]| program.recipe.sorting.boundary(&records.bytes[key.clone()])),
+            );
+        }
+    }
+    match (boundaries.len(), job.spec.reducers() as usize - 1) {
+        (found, needed) if found != needed => {
+            Err(Error::Invalid(format!("{name} has {found} keys, but the job's reducers need {needed}")))
+        }
+        _ if !boundaries.is_sorted_by(|left, right| left < right) => {
+            Err(Error::Invalid(format!("the keys in {name} are out of order")))
+        }
+        _ => Ok(boundaries),
+    }
+}

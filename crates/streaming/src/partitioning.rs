@@ -1,0 +1,75 @@
+//! Which reducer gets a streaming job's record.
+
+use mapmill_engine::{Batch, HashPartitioner, Partitioner};
+use mapmill_formats::{Kind, java};
+use mapmill_job::Result;
+
+use crate::key_spec::KeySpecs;
+use crate::sorting::Order;
+use crate::{KeySplitter, Sorting};
+
+/// Chooses reducers for records that a [`Sorting`] has encoded.
+pub struct Partitioning {
+    pub(crate) rule: Rule,
+    pub(crate) sorting: Sorting,
+    pub(crate) key_kind: Kind,
+}
+
+pub(crate) enum Rule {
+    /// Hadoop's `HashPartitioner`. The splitter finds the key again in a whole line.
+    Hash(Box<KeySplitter>),
+    /// Hadoop's `KeyFieldBasedPartitioner`.
+    KeyFields(Box<KeySpecs>),
+    /// `--partition-by`, which hashes the same way but looks at the whole line.
+    LineFields(Box<KeySpecs>),
+    /// Hadoop's `BinaryPartitioner`, with the offsets of the first and the last byte.
+    Binary([i64; 2]),
+    /// Hadoop's `TotalOrderPartitioner`, or `--total-order`.
+    Ranges,
+}
+
+impl Partitioning {
+    /// Whether each reducer gets a range of keys, which the job's boundaries give.
+    pub fn is_by_range(&self) -> bool {
+        matches!(self.rule, Rule::Ranges)
+    }
+
+    /// `text` is room to work in.
+    fn hash(&self, key: &[u8], value: &[u8], text: &mut Vec<u8>) -> i32 {
+        let hash_fields = |specs: &KeySpecs, key: &[u8]| {
+            java::hash(0, specs.stretches(key).filter_map(|(_, bytes)| bytes).flatten().map(|&it| i32::from(it as i8)))
+        };
+        text.clear();
+        match &self.rule {
+            Rule::Hash(keys) if matches!(self.sorting.0, Order::LineFields(_)) => Kind::Text.hash(keys.key_of(value)),
+            Rule::Hash(_) | Rule::Ranges => self.key_kind.hash(key),
+            Rule::KeyFields(specs) => {
+                self.key_kind.write_text(key, text);
+                match String::from_utf8_lossy(text) {
+                    key if specs.specs.is_empty() => java::hash(0, key.encode_utf16().map(i32::from)),
+                    key => hash_fields(specs, key.as_bytes()),
+                }
+            }
+            Rule::LineFields(specs) => {
+                [key, value].iter().for_each(|field| text.extend_from_slice(field));
+                hash_fields(specs, text)
+            }
+            Rule::Binary(offsets) => {
+                let [left, right] = offsets.map(|offset| offset.rem_euclid(key.len().max(1) as i64) as usize);
+                Kind::Bytes.hash(key.get(left..=right).unwrap_or_default())
+            }
+        }
+    }
+}
+
+impl Partitioner for Partitioning {
+    fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> Result<()> {
+        if let (Rule::Hash(_), Order::Bytes, Kind::Text) = (&self.rule, &self.sorting.0, self.key_kind) {
+            return HashPartitioner.assign(batch, partitions, assigned);
+        }
+        let (records, mut text) = (batch.records().map(|(key, value)| self.sorting.decode(key, value)), Vec::new());
+        assigned
+            .extend(records.map(|(key, value)| (self.hash(&key, &value, &mut text) & i32::MAX) as u32 % partitions));
+        Ok(())
+    }
+}
