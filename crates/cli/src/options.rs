@@ -57,10 +57,13 @@ impl JobOptions {
     }
 }
 
-fn parse_reducers(text: &str) -> Result<(&'static str, String), std::num::ParseIntError> {
+fn parse_reducers(text: &str) -> Result<(&'static str, String), &'static str> {
     match text {
         "auto" => Ok((properties::AUTO_REDUCES.name(), "true".into())),
-        _ => text.parse::<u32>().map(|count| (properties::REDUCES.name(), count.to_string())),
+        _ => text
+            .parse::<u32>()
+            .map(|count| (properties::REDUCES.name(), count.to_string()))
+            .or(Err("it must be a number or auto")),
     }
 }
 

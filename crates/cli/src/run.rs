@@ -122,8 +122,9 @@ impl Run {
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
         self.job.properties().chain(own).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
-        if self.split_by_key && matches!(spec.output, Output::Temporary) {
-            return Err(Error::Invalid("--split-by-key needs an output directory".into()).into());
+        let shapes_files = self.split_by_key || spec.settings.get(&properties::COMPRESS_OUTPUT);
+        if shapes_files && matches!(spec.output, Output::Temporary) {
+            return Err(Error::Invalid("--split-by-key and --compress need an output directory".into()).into());
         }
         if spec.reducers() == 0 && needs_reducers {
             return Err(Error::Invalid(

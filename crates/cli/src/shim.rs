@@ -19,6 +19,7 @@ const HEAD: &str = "#!/bin/sh\n# Written by `mapmill shim`.\n";
 const JAR: &str = "share/hadoop/tools/lib/hadoop-streaming.jar";
 
 pub fn write(directory: &Path) -> Result<()> {
+    let directory = &std::path::absolute(directory)?;
     let program = std::env::current_exe().context("cannot find the running program")?;
     let quoted = program.as_os_str().as_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]);
     let script =
@@ -72,6 +73,9 @@ pub fn act_as(name: &str, arguments: Vec<OsString>) -> Result<ExitCode> {
         ("hadoop" | "mapred", ["job", "-kill", id]) | ("yarn", ["application" | "app", "-kill", id]) => {
             job::kill(id).map(|()| ExitCode::SUCCESS)
         }
-        _ => bail!("`{name} {}` is not one of the commands that mapmill stands in for", words.first().unwrap_or(&"")),
+        _ => bail!(
+            "mapmill does not stand in for `{}`, only for version, fs, jar, streaming, job -kill and application -kill",
+            [&[name], &words[..words.len().min(2)]].concat().join(" ")
+        ),
     }
 }

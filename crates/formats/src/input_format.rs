@@ -36,7 +36,14 @@ impl InputFormat {
     /// The format that a job's settings name.
     pub fn of(settings: &Settings) -> Result<Self> {
         let Some(class) = settings.optional(&properties::INPUT_FORMAT) else { return Ok(Self::Text) };
-        let missing = |class: &str| Error::Invalid(format!("mapmill does not support the input format {class}"));
+        let missing = |class: &str| {
+            let hint = match class {
+                _ if class.contains(".mapreduce.") => "; streaming takes those in org.apache.hadoop.mapred",
+                "StreamXmlRecord" => "; did you mean StreamXmlRecordReader?",
+                _ => "",
+            };
+            Error::Invalid(format!("mapmill does not support the input format {class}{hint}"))
+        };
         let format = match java::simple_name(&class)
             .filter(|_| !class.contains(".mapreduce."))
             .ok_or_else(|| missing(&class))?

@@ -7,7 +7,10 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use mapmill::{Counter, Emitter, Job, JobError, JobState, JobStatus, Lines, RunningJob, Submission, TaskKind};
+use mapmill::{
+    Counter, Emitter, HadoopFiles, Job, JobError, JobState, JobStatus, Lines, RunningJob, SequenceFile, Submission,
+    TaskKind, Writable,
+};
 use serde::{Deserialize, Serialize};
 
 struct Place(tempfile::TempDir);
@@ -262,5 +265,33 @@ fn declared_memory_limits_how_many_tasks_run_at_once() {
         let submission = place.submission(JOB).parameter("expected", expected).split_size(7);
         submission.set("mapmill.cores", 4).set(name, value).run().unwrap();
         assert_eq!(MOST.load(SeqCst), expected, "{name}");
+    }
+}
+
+const TO_SEQUENCE: Job = Job::new("to sequence", |_| {
+    let counts = mapmill::read(HadoopFiles::key_value(b'=')).map(|record, out: &mut Emitter<str, i64>| {
+        let (Writable::Text(key), Writable::Text(value)) = (record.key(), record.value()) else { unreachable!() };
+        out.emit(str::from_utf8(key)?, str::from_utf8(value)?.parse::<i64>()?)
+    });
+    Ok(counts.reduce(|key, counts, out: &mut Emitter<str, i64>| out.emit(key, counts.sum::<i64>())).write(SequenceFile))
+});
+
+const FROM_SEQUENCE: Job = Job::new("from sequence", |_| {
+    let shown = mapmill::read(HadoopFiles::sequence()).map(|record, out: &mut Emitter<str, i64>| {
+        let (Writable::Text(key), Writable::Integer(sum)) = (record.key(), record.value()) else { unreachable!() };
+        out.emit(str::from_utf8(key)?, sum)
+    });
+    Ok(shown.write_text())
+});
+
+#[test]
+fn hadoops_formats_and_codecs_carry_records_from_job_to_job() {
+    for codec in ["gz", "deflate", "bz2", "snappy", "lz4", "zst"] {
+        let place = Place::with_input("b=-1\né=2\nb=5000000000\n");
+        place.submission(TO_SEQUENCE).reducers(2).compress_output(codec).run().unwrap();
+        let second = FROM_SEQUENCE.submission().input(place.path("out")).output(place.path("text"));
+        second.compress_output("gz").run().unwrap();
+        let text = std::process::Command::new("gzip").arg("-dc").arg(place.path("text/part-00000.gz")).output();
+        assert_eq!(text.unwrap().stdout, "b\t4999999999\né\t2\n".as_bytes(), "{codec}");
     }
 }

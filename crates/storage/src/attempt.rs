@@ -59,7 +59,9 @@ impl AttemptOutput {
         let Closings { still_open, first_error } = &mut *self.closings.lock();
         first_error.take().map_or(Ok(()), Err)?;
         let Some(local_directory) = &self.local_directory else {
-            return self.sync_local(&self.directory).at("sync", &self.shown_path);
+            let mut unsynced = Vec::new();
+            let bytes = self.measure_local(&self.directory, &mut unsynced);
+            return bytes.and_then(|bytes| sync_all(&unsynced).map(|()| bytes)).at("sync", &self.shown_path);
         };
         if *still_open > 0 {
             return Err(Error::Output(
@@ -74,15 +76,16 @@ impl AttemptOutput {
         self.measure_on_hdfs(&self.directory).at("list", &self.shown_path)
     }
 
-    fn sync_local(&self, directory: &Path) -> io::Result<Option<u64>> {
+    fn measure_local(&self, directory: &Path, unsynced: &mut Vec<PathBuf>) -> io::Result<Option<u64>> {
         let mut total = None;
         for entry in fs::read_dir(directory)? {
             let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
-            let bytes = if metadata.is_dir() { self.sync_local(&path)?.unwrap_or(0) } else { metadata.len() };
+            let bytes =
+                if metadata.is_dir() { self.measure_local(&path, unsynced)?.unwrap_or(0) } else { metadata.len() };
             *total.get_or_insert(0) += bytes;
             if self.is_durable && (metadata.is_file() || metadata.is_dir()) {
                 overwrite::mark_as_product(&path, metadata.permissions());
-                Local.sync(&path)?;
+                unsynced.push(path);
             }
         }
         Ok(total)
@@ -104,4 +107,15 @@ impl AttemptOutput {
         self.files.remove(&self.directory);
         self.local_directory.as_ref().inspect(|directory| _ = Local.remove(directory));
     }
+}
+
+/// Many go at once, because syncs that wait together share one write of the file system's journal.
+fn sync_all(paths: &[PathBuf]) -> io::Result<()> {
+    let sync = |paths: &[PathBuf]| paths.iter().try_for_each(|path| Local.sync(path));
+    let mut shares = paths.chunks(paths.len().div_ceil(32).max(8));
+    std::thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || sync(share))).collect();
+        others.into_iter().fold(sync(own), |result, other| result.and(other.join().expect("a sync does not panic")))
+    })
 }

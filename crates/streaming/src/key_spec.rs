@@ -20,17 +20,20 @@ struct Flags {
     is_numeric: bool,
     is_reversed: bool,
     folds_case: bool,
-    skips_blanks: bool,
+    /// Before its start is counted, and before its end is.
+    skips_blanks: [bool; 2],
 }
 
 impl Flags {
-    fn add(&mut self, letters: &str, dialect: Dialect) -> Option<()> {
+    fn add(&mut self, letters: &str, side: usize, dialect: Dialect) -> Option<()> {
         letters.chars().try_for_each(|letter| {
             let flag = match (letter, dialect) {
                 ('n', _) => &mut self.is_numeric,
                 ('r', _) => &mut self.is_reversed,
                 ('f', Dialect::Native) => &mut self.folds_case,
-                ('b', Dialect::Native) => &mut self.skips_blanks,
+                ('b', Dialect::Native) => &mut self.skips_blanks[side],
+                // Every order is stable.
+                ('s', Dialect::Native) => return Some(()),
                 _ => return None,
             };
             *flag = true;
@@ -64,7 +67,11 @@ impl KeySpecs {
             match (word.strip_prefix("-k"), dialect) {
                 (Some(spec), _) => specs.push(if spec.is_empty() { words.next() } else { Some(spec) }),
                 (None, Dialect::Hadoop) if !["-n", "-r", "-nr"].contains(&word) => ignored.push(word.into()),
-                (None, _) if word.starts_with('-') => shared.add(&word[1..], dialect).ok_or_else(invalid)?,
+                (None, _) if word.starts_with('-') => {
+                    let (letters, spec) = word[1..].split_once('k').map_or((&word[1..], None), |it| (it.0, Some(it.1)));
+                    (0..2).try_for_each(|side| shared.add(letters, side, dialect)).ok_or_else(invalid)?;
+                    specs.extend(spec.map(|spec| if spec.is_empty() { words.next() } else { Some(spec) }));
+                }
                 (None, _) => specs.push(Some(word.trim_start_matches('k'))),
             }
         }
@@ -84,14 +91,13 @@ impl KeySpecs {
 
     fn stretch<'a>(&self, spec: &KeySpec, key: &'a [u8]) -> Option<&'a [u8]> {
         let first = self.field(key, spec.start.0)?;
-        let blanks = if spec.flags.skips_blanks {
-            key.get(first.clone())?.iter().take_while(|it| is_blank(it)).count()
-        } else {
-            0
+        let skip = |side: usize, field: &Range<usize>| match spec.flags.skips_blanks[side] {
+            true => field.start + key.iter().skip(field.start).take_while(|it| is_blank(it)).count(),
+            false => field.start,
         };
-        let start = first.start + blanks + spec.start.1 - 1;
+        let start = skip(0, &first) + spec.start.1 - 1;
         let last = if spec.end.0 == spec.start.0 { Some(first) } else { self.field(key, spec.end.0) };
-        let end = last.map_or(key.len(), |last| if spec.end.1 == 0 { last.end } else { last.start + spec.end.1 });
+        let end = last.map_or(key.len(), |last| if spec.end.1 == 0 { last.end } else { skip(1, &last) + spec.end.1 });
         (start < key.len()).then(|| &key[start..end.clamp(start, key.len())])
     }
 
@@ -126,17 +132,18 @@ impl KeySpecs {
 
 fn parse_spec(text: &str, dialect: Dialect) -> Option<KeySpec> {
     let mut flags = Flags::default();
-    let mut position = |text: &str, default_byte: usize| {
+    let mut position = |text: &str, side: usize, default_byte: usize| {
         let (numbers, letters) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        flags.add(letters, dialect)?;
+        flags.add(letters, side, dialect)?;
         let number = |text: &str| text.parse::<u32>().ok().map(|number| number as usize);
         numbers
             .split_once('.')
             .map_or_else(|| Some((number(numbers)?, default_byte)), |(field, byte)| number(field).zip(number(byte)))
     };
     let (start, end) = text.split_once(',').map_or((text, None), |(start, end)| (start, Some(end)));
-    let (start, end) = (position(start, 1)?, end.map_or(Some((0, 0)), |end| position(end, 0))?);
-    let is_valid = start.1 > 0 && (start.0 > 0 || dialect == Dialect::Hadoop);
+    let (has_end, start, end) =
+        (end.is_some(), position(start, 0, 1)?, end.map_or(Some((0, 0)), |it| position(it, 1, 0))?);
+    let is_valid = start.1 > 0 && (dialect == Dialect::Hadoop || (start.0 > 0 && (end.0 > 0 || !has_end)));
     is_valid.then_some(KeySpec { start: (start.0.max(1), start.1), end, flags })
 }
 

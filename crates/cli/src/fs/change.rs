@@ -28,9 +28,11 @@ pub(super) fn remove(shell: &mut Shell, operands: &[String]) -> Result<()> {
         let is_root =
             split_uri(path).map_or_else(|| path.canonicalize().is_ok_and(|it| it.parent().is_none()), |it| it.1 == "/");
         ensure!(!is_root, "`{shown}': will not delete the root directory");
+        ensure!(path.file_name().is_some(), "`{shown}': will not delete `.' or `..'");
         if !shell.has("skipTrash") {
             if let Some(place) = shell.files.move_to_trash(path).about(shown)? {
-                say(format_args!("Moved: '{shown}' to trash at: {place}")); return Ok(());
+                say(format_args!("Moved: '{shown}' to trash at: {place}"));
+                return Ok(());
             }
             // Hadoop would keep a trash of the client's own, so deleting would take a file that the user expects back.
             let expects_trash = shell.settings.text("fs.trash.interval").is_some_and(|it| it.trim().parse() != Ok(0.0));

@@ -139,7 +139,9 @@ impl Shell {
     }
 
     fn resolve(&self, given: &str, is_local: bool) -> Result<PathBuf> {
-        Ok(if is_local { resolve_local_first } else { resolve }(given.as_ref(), &self.settings)?)
+        let path = if is_local { resolve_local_first } else { resolve }(given.as_ref(), &self.settings)?;
+        // Hadoop's `Path` drops a slash at the end, with which a link would stand for its target.
+        Ok(if mapmill_storage::is_on_hdfs(&path) { path } else { path.components().collect() })
     }
 
     fn look_up(&self, shown: &str, path: &Path) -> Result<Option<Item>> {

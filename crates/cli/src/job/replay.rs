@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mapmill_job::{JobSpec, JobState, Output, Program, TaskId, TaskKind, properties};
@@ -59,8 +59,11 @@ pub fn offer_replay(job: &RunningJob) -> Option<String> {
 
 pub fn replay(id: &str) -> Result<()> {
     let job = super::job_in(id)?;
-    let saved = directory().and_then(|directory| fs::read(directory.join(job.to_string())).ok());
-    let saved = saved.with_context(|| format!("no failed task of {job} is on record"))?;
+    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    let path = directory().map(|directory| directory.join(job.to_string()));
+    let (saved, failed_at) = path
+        .and_then(|path| fs::read(&path).ok().zip(modified(&path)))
+        .with_context(|| format!("no failed task of {job} is on record"))?;
     let replay = serde_json::from_slice(&saved).ok().filter(|it: &Replay| it.version == env!("CARGO_PKG_VERSION"));
     let Replay { directory, mut spec, task, input, .. } =
         replay.with_context(|| format!("another release of mapmill ran {job}"))?;
@@ -86,8 +89,12 @@ pub fn replay(id: &str) -> Result<()> {
 
     say(format_args!(
         "Replaying {task} of {job}{}",
-        input.map(|input| format!(", which read {input}")).unwrap_or_default()
+        input.as_ref().map(|input| format!(", which read {input}")).unwrap_or_default()
     ));
+    let file = input.as_deref().and_then(|input| Some(input.rsplit_once(", bytes ")?.0));
+    if let Some(file) = file.filter(|file| modified(file.as_ref()) > Some(failed_at)) {
+        say(format_args!("{file} has changed since, so this is not the same input"));
+    }
     let display = Display::new();
     let job = mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() })?;
     // The job's notices were given when it ran.

@@ -1,13 +1,17 @@
 //! Tests of the real binary. Those marked `ignore` need more than POSIX tools, and `.ci/run` runs them too.
 
+mod case;
 mod clean_up;
 mod commands;
 mod conformance;
 mod docs;
 mod examples;
+mod explanations;
+mod fs;
 mod inputs;
 mod model;
 mod notification;
+mod ordering;
 mod outputs;
 mod place;
 mod streaming;

@@ -1,9 +1,9 @@
 //! What `streaming` does that the recorded cases do not show.
 
-use crate::conformance::counters_in;
+use crate::case::counters_in;
 use crate::place::{Ended, Place, numbers};
 
-fn stream(place: &Place, arguments: &[&str]) -> Ended {
+pub fn stream(place: &Place, arguments: &[&str]) -> Ended {
     place.mapmill(&[&["streaming", "-input", "in", "-output", "out"], arguments].concat())
 }
 
@@ -38,12 +38,12 @@ fn exit_codes_are_hadoops() {
 fn what_would_change_the_result_is_refused_not_ignored() {
     let place = Place::with_input("a\n");
     for [option, value] in [
-        ["-D", "mapred.output.compress=true"],
+        ["-outputformat", "org.example.Format"],
         ["-D", "mapreduce.job.output.key.comparator.class=org.example.Order"],
         ["-inputformat", "org.example.Format"],
         ["-partitioner", "org.example.Partitioner"],
     ] {
-        stream(&place, &["-mapper", "cat", option, value]).fails_with("mapmill does not support");
+        stream(&place, &["-mapper", "cat", option, value]).fails_with("mapmill does not").says("org.example.");
     }
     place.assert_holds(&["in"]);
 }
@@ -54,6 +54,33 @@ fn an_empty_value_or_reducer_counts_as_not_given() {
     let marker = "-Dmapreduce.fileoutputcommitter.marksuccessfuljobs=false";
     stream(&place, &["-mapper", "cat", "-reducer", "", "-Dmapred.textoutputformat.separator=", marker]).succeeds();
     assert_eq!((place.list("out"), place.read("out/part-00000")), (vec!["part-00000".into()], "a\t1\n".into()));
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_clean_files_result() {
+    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| "\u{feff}é\t1\r\nb\t2\r\n".encode_utf16().flat_map(to_bytes).collect();
+    let plain = ["é\t1\r\nb\t2", "é\t1\rb\t2\r", "\u{feff}é\t1\nb\t2\n"].map(Vec::from);
+    for bytes in plain.into_iter().chain([u16::to_le_bytes, u16::to_be_bytes].map(utf16)) {
+        for format in ["TextInputFormat", "KeyValueTextInputFormat", "org.apache.hadoop.mapred.lib.NLineInputFormat"] {
+            let place = Place::new();
+            place.write("in/данные 1.txt", &bytes);
+            let mapper = if format.contains("NLine") { "cut -f2-" } else { "cat" };
+            stream(&place, &["-mapper", mapper, "-inputformat", format]).succeeds();
+            assert_eq!(place.read("out/part-00000"), "b\t2\né\t1\n", "{format} {bytes:?}");
+        }
+    }
+}
+
+#[test]
+fn an_archive_is_unpacked_under_its_alias_and_a_debug_script_runs_after_a_failure() {
+    let place = Place::with_input("a\n");
+    place.write("data/table", "packed\n");
+    place.write_script("debug.sh", "#!/bin/sh\necho \"debugged: $(cat \"$2\")\"\n");
+    place.shell("tar czf data.tgz data").succeeds();
+    let failing = ["-files", "debug.sh", "-mapper", "sh -c 'echo oops >&2; exit 1'", "-mapdebug", "./debug.sh"];
+    stream(&place, &failing).fails_with("debugged: oops");
+    stream(&place, &["-archives", "data.tgz#alias", "-mapper", "cat alias/data/table"]).succeeds();
+    assert_eq!(place.read("out/part-00000"), "packed\t\n");
 }
 
 #[test]

@@ -80,6 +80,11 @@ impl Cluster {
     }
 }
 
+/// One word of a shell command.
+pub fn quoted(text: &str) -> String {
+    format!("'{}' ", text.replace('\'', "'\\''"))
+}
+
 pub fn await_idle() {
     eventually(|| resource_manager("metrics")["clusterMetrics"]["containersAllocated"] == 0);
 }

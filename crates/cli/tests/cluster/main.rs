@@ -5,8 +5,14 @@
 #[expect(dead_code, reason = "the other suite uses the rest")]
 mod place;
 
+#[path = "../cli/case.rs"]
+mod case;
+
 mod cluster;
+mod conformance;
+mod differential;
 mod endings;
+mod fs;
 mod ha;
 mod hdfs;
 mod no_shuffle;

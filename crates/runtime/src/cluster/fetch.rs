@@ -56,7 +56,10 @@ impl ThroughService {
             let (mut writer, wanted) = (spare.map_or_else(|| SegmentWriter::new(&self.store), Ok)?, maps.len());
             let fetched = self.request(&mut maps, input, &mut writer);
             count_spills(input.reporter, &mut writer);
-            let Err(error) = fetched else { self.writers.lock().push(writer); return Ok(()); };
+            let Err(error) = fetched else {
+                self.writers.lock().push(writer);
+                return Ok(());
+            };
             give_up = give_up.filter(|_| maps.len() == wanted);
             if Instant::now() >= *give_up.get_or_insert(Instant::now() + self.patience) {
                 return Err(error);

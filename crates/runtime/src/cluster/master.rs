@@ -99,7 +99,12 @@ pub(crate) fn serve_as_master(rust_jobs: &ProgramFactory) -> Result<()> {
             .run(&inbox))
     };
     thread::scope(|scope| {
-        scope.spawn(|| server::follow(&shared, 0, |update| { log(job.id, started, &update.events); Ok(()) }));
+        scope.spawn(|| {
+            server::follow(&shared, 0, |update| {
+                log(job.id, started, &update.events);
+                Ok(())
+            })
+        });
         let status = thread::scope(|scope| {
             let (scheduler, events, shared) = (&mut scheduler, &events, &shared);
             scope.spawn(move || beat(scheduler, &unsent, &answers, events, shared));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mapmill_engine::{Batch, Collect, KeyOrder, RangePartitioner};
 use mapmill_formats::{InputFormat, Records, SplitReader, SplitRule, list_inputs, split_files};
-use mapmill_job::{Error, FileSplit, JobSpec, Result, Split, SplitSource, properties};
+use mapmill_job::{Compression, Error, FileSplit, JobSpec, Result, Split, SplitSource, properties};
 use mapmill_streaming::{Feed, Step};
 
 use super::launch::Role;
@@ -18,9 +18,8 @@ const PLACES: u64 = 512;
 const SAMPLE_BYTES: u64 = 8 << 20;
 /// How often the mapper is started for it. Each start gets places in one file, as it would in the job.
 const MOST_RUNS: usize = 32;
-const MOST_KEYS: usize = 1 << 17;
 /// The start of a key makes as good a boundary as the whole.
-const LONGEST_KEY: usize = 256;
+const LONGEST_KEY: usize = 16 << 10;
 
 type NewTask<'a> = &'a dyn Fn(Option<Split>) -> Result<Arc<Task>>;
 
@@ -51,7 +50,8 @@ pub(super) fn choose(
     Ok(RangePartitioner::choose_boundaries(sample, job.spec.reducers(), &KeyOrder::Bytes))
 }
 
-/// The keys that the mapper makes of the first lines at each place. `share` is this file's part of the sample.
+/// The keys that the mapper makes of the first lines at each place, or of lines from all over a file that cannot be
+/// read from the middle. `share` is this file's part of the sample.
 fn sample_file(
     program: &CommandProgram,
     places: &[FileSplit],
@@ -65,36 +65,26 @@ fn sample_file(
         |range: FileSplit| Split { rank: 0, bytes: range.length, hosts: Vec::new(), source: SplitSource::File(range) };
     let task = new_task(Some(as_split(places[0].clone())))?;
     let allowance = (SAMPLE_BYTES as f64 * share) as u64 / places.len() as u64 + 1;
-    let produce = |feed: Feed<'_>| {
-        places.iter().try_for_each(|place| {
-            // A file that cannot be split is cut short instead, unless its mapper must see all of it.
-            let is_whole = place.length == place.version.bytes;
-            let mut left = if is_whole && !task.job.spec.whole_files { allowance } else { u64::MAX };
-            let length = if is_whole || place.compression != mapmill_job::Compression::None {
-                place.length
-            } else {
-                place.length.min(allowance)
-            };
-            let range = as_split(FileSplit { length, repeat_header: false, ..place.clone() });
-            let feed = &mut |lines: &[u8]| {
-                left = left.saturating_sub(lines.len() as u64);
-                feed(lines).and(if left == 0 { Err(Error::Killed) } else { Ok(()) })
-            };
-            match input::feed_split(&task, &range, program.recipe.input, &piped.input, feed) {
-                Err(Error::Killed) => Ok(()),
-                other => other,
-            }
-        })
+    let read = |range: FileSplit, feed: Feed<'_>| {
+        let range = as_split(FileSplit { repeat_header: false, ..range });
+        input::feed_split(&task, &range, program.recipe.input, &piped.input, feed)
     };
-    let (mut keys, mut stride, mut seen) = (Vec::new(), 1, 0usize);
+    let produce = |feed: Feed<'_>| match places {
+        [whole] if task.job.spec.whole_files => read(whole.clone(), feed),
+        [first, ..] if places.len() == 1 || first.compression != Compression::None => {
+            let mut lines = Thinned::to(allowance as usize * places.len());
+            let take = &mut |text: &[u8]| {
+                text.split_inclusive(|&byte| byte == b'\n').for_each(|line| lines.offer(line));
+                Ok(())
+            };
+            places.iter().try_for_each(|place| read(place.clone(), take))?;
+            feed(&lines.kept.concat())
+        }
+        _ => places.iter().try_for_each(|it| read(FileSplit { length: it.length.min(allowance), ..it.clone() }, feed)),
+    };
+    let mut keys = Thinned::to((SAMPLE_BYTES as f64 * share) as usize);
     let keep = &mut |batch: Batch<'_>| {
-        for (key, _) in batch.records() {
-            keys.extend((seen % stride == 0).then(|| key[..key.len().min(LONGEST_KEY)].to_vec()));
-            seen += 1;
-        }
-        if keys.len() > (MOST_KEYS as f64 * share) as usize + 256 {
-            (keys, stride) = (keys.drain(..).step_by(2).collect(), 2 * stride);
-        }
+        batch.records().for_each(|(key, _)| keys.offer(&key[..key.len().min(LONGEST_KEY)]));
         Ok(())
     };
     let mapper = &mut |next: &mut dyn Collect| {
@@ -105,7 +95,35 @@ fn sample_file(
         let cause = format!("while its keys were sampled for --total-order, {}", failure.cause);
         Error::Failed(Box::new(mapmill_job::Failure { cause, input: Some(places[0].name()), ..*failure }))
     })?;
-    Ok(keys)
+    Ok(keys.kept)
+}
+
+/// Keeps the first item of a stream and others at even steps, in about so many bytes.
+struct Thinned {
+    kept: Vec<Vec<u8>>,
+    most_bytes: usize,
+    bytes: usize,
+    step: usize,
+    seen: usize,
+}
+
+impl Thinned {
+    fn to(most_bytes: usize) -> Self {
+        Self { kept: Vec::new(), most_bytes, bytes: 0, step: 1, seen: 0 }
+    }
+
+    fn offer(&mut self, item: &[u8]) {
+        let cost = |item: &[u8]| item.len() + 48;
+        if self.seen.is_multiple_of(self.step) {
+            self.kept.push(item.into());
+            self.bytes += cost(item);
+        }
+        self.seen += 1;
+        if self.bytes > self.most_bytes && self.kept.len() > 256 {
+            (self.kept, self.step) = (self.kept.drain(..).step_by(2).collect(), 2 * self.step);
+            self.bytes = self.kept.iter().map(|item| cost(item)).sum();
+        }
+    }
 }
 
 /// Hadoop's `TotalOrderPartitioner.setConf`.

@@ -18,7 +18,12 @@ pub(crate) fn class_in(command: &str) -> Option<&str> {
 }
 
 pub(crate) fn missing(class: &str) -> Error {
-    Error::Invalid(format!("{class} is a Java class, which mapmill does not have"))
+    Error::Invalid(match class.contains('.') {
+        true => format!("{class} is a Java class, which mapmill does not have"),
+        false => {
+            format!("there is no class {class}; Hadoop's have full names, such as org.apache.hadoop.mapred.lib.{class}")
+        }
+    })
 }
 
 /// Gathers records into batches.

@@ -1,0 +1,44 @@
+//! `mapmill fs` on local files. The cluster's suite compares it with Hadoop's.
+
+use crate::place::Place;
+
+#[test]
+fn removing_a_link_spares_what_it_leads_to() {
+    for name in ["link", "link/", "link/."] {
+        let place = Place::new();
+        place.write("kept/file", "");
+        std::os::unix::fs::symlink("kept", place.path("link")).unwrap();
+        place.mapmill(&["fs", "-rm", "-r", name]).succeeds();
+        place.mapmill(&["fs", "-rm", "-r", "."]).fails_with("will not delete");
+        place.mapmill(&["fs", "-rm", "-r", "kept/.."]).fails_with("will not delete");
+        assert_eq!([place.list(""), place.list("kept")], [["kept"], ["file"]]);
+    }
+}
+
+#[test]
+fn nothing_is_replaced_unasked() {
+    let place = Place::with_input("new");
+    place.write("old", "old");
+    for command in ["-put", "-get", "-cp", "-mv"] {
+        place.mapmill(&["fs", command, "in", "old"]).fails_with("File exists");
+    }
+    place.mapmill(&["fs", "-touchz", "old"]).fails_with("old");
+    place.mapmill(&["fs", "-cp", "-f", "old", "./old"]).fails_with("old");
+    assert_eq!([place.read("in"), place.read("old")], ["new", "old"]);
+    place.mapmill(&["fs", "-put", "-f", "in", "old"]).succeeds();
+    assert_eq!(place.read("old"), "new");
+    place.assert_holds(&["in", "old"]);
+}
+
+#[test]
+fn shims_stand_in_for_hadoop_and_replace_nothing_else() {
+    let place = Place::with_input("b\na\n");
+    place.mapmill(&["shim", "it's here"]).succeeds();
+    let script = "PATH=\"$PWD/it's here/bin:$PATH\"
+        hadoop jar hadoop-streaming.jar -input in -output out -mapper cat && hdfs dfs -cat 'out/p*' && hadoop version";
+    assert!(place.shell(script).succeeds().starts_with("a\t\nb\t\nHadoop 3."));
+    place.shell("\"it's here/bin/hadoop\" jar mine.jar Main").fails_with("runs no Java");
+    place.write("real/bin/yarn", "#!/bin/bash\n");
+    place.mapmill(&["shim", "real"]).fails_with("is not a shim");
+    assert_eq!(place.list("real/bin"), ["yarn"]);
+}
