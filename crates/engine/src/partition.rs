@@ -43,8 +43,9 @@ impl<'a> RangePartitioner<'a> {
         Self { boundaries, chunks: boundaries.iter().map(|first| Field::from(&first[..]).chunk(0)).collect(), order }
     }
 
+    /// The partition whose range holds a key.
     #[inline]
-    fn partition(&self, key: Field<'_>) -> usize {
+    pub fn partition(&self, key: Field<'_>) -> usize {
         let (mut below, chunk) = (0, key.chunk(0));
         if matches!(self.order, KeyOrder::Bytes) {
             below = self.chunks.partition_point(|&first| first < chunk);

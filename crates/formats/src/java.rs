@@ -1,5 +1,7 @@
 //! What Java does with numbers, text and class names, where that shows in a job's bytes.
 
+use regex::{Captures, Regex};
+
 use std::fmt::LowerExp;
 use std::io::{self, Read};
 
@@ -45,6 +47,35 @@ pub fn hash(hash: i32, units: impl Iterator<Item = i32>) -> i32 {
 pub fn simple_name(class: &str) -> Option<&str> {
     let class = class.trim();
     (class.starts_with("org.apache.hadoop.") || !class.contains('.')).then(|| class.rsplit('.').next())?
+}
+
+/// A pattern of Java's, in which named classes know only ASCII and an escaped sign is that sign.
+pub fn regex(pattern: &str) -> Result<Regex, regex::Error> {
+    const CLASSES: &str = "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
+    let escapes = Regex::new(r"(?s)\\Q(?<quoted>.*?)(\\E|$)|\\[pP]\{(?<class>\w+)\}|\\.").expect("it is valid");
+    Regex::new(&escapes.replace_all(pattern, |found: &Captures<'_>| {
+        let (letter, named) = (&found[0][1..], found.name("class").map(|it| it.as_str()));
+        let short =
+            [("w", "word"), ("d", "digit"), ("s", "space")].into_iter().find(|it| letter.eq_ignore_ascii_case(it.0));
+        let class = named.filter(|name| CLASSES.split(' ').any(|it| it == *name)).or(short.map(|it| it.1));
+        let negation = if letter.starts_with(char::is_uppercase) { "^" } else { "" };
+        match (found.name("quoted"), class, letter) {
+            (Some(quoted), ..) => regex::escape(quoted.as_str()),
+            (_, Some(class), _) => format!("[[:{negation}{}:]]", class.to_lowercase()),
+            (.., "h" | "H") => format!(r"[{negation}\t\x{{180e}}\p{{Zs}}]"),
+            (.., "<" | ">") => letter.into(),
+            _ => found[0].into(),
+        }
+    }))
+}
+
+/// What `Matcher.find` finds, which includes an empty match where another has ended.
+pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Captures<'a>> {
+    std::iter::successors(regex.captures(text), |last| {
+        let last = last.get_match();
+        let step = if last.is_empty() { text[last.end()..].chars().next()?.len_utf8() } else { 0 };
+        regex.captures_at(text, last.end() + step)
+    })
 }
 
 /// `WritableUtils.writeVLong`.

@@ -87,7 +87,9 @@ fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: In
         },
         false => (is_text && encoding::is_utf16(head), false),
     };
-    let is_splittable = (compression == Compression::None || has_blocks) && !is_utf16;
+    // A split that started inside CDATA would take text there for a record.
+    let heeds_cdata = format == InputFormat::Xml && spec.settings.get(&mapmill_job::properties::XML_PATTERNS);
+    let is_splittable = (compression == Compression::None || has_blocks) && !is_utf16 && !heeds_cdata;
     Ok(Layout {
         is_splittable,
         compression,

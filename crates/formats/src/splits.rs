@@ -38,7 +38,7 @@ impl SplitRule {
         let size = match self {
             Self::Count(count) => return total.div_ceil(count).max(1),
             Self::Hadoop => {
-                let goal = total / u64::from(settings.get(&properties::MAPS).max(1));
+                let goal = total / settings.get(&properties::MAPS).0.max(1);
                 goal.min(block_size.unwrap_or_else(|| settings.get(&properties::LOCAL_BLOCK_SIZE).0))
             }
             // Large enough that starting an interpreter for each costs little.

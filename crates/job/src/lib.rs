@@ -19,7 +19,7 @@ pub use error::{Error, IoContext, Result};
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use messages::{Assignment, FinishedMap, Progress, RunningCommand, ToMaster, ToWorker};
 pub use reporter::{Phase, Reporter};
-pub use settings::{ByteSize, Framework, Priority, Property, Settings};
+pub use settings::{ByteSize, Framework, Lenient, Priority, Property, Settings};
 pub use site::Site;
 pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
 pub use split::{Compression, FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};

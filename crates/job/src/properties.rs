@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::num::NonZeroU32;
 
 use crate::settings::Value;
-use crate::{ByteSize, Error, Framework, Priority, Property, Result, Settings};
+use crate::{ByteSize, Error, Framework, Lenient, Priority, Property, Result, Settings};
 
 /// One row of the table.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ properties! {
     REDUCE_ATTEMPTS: NonZeroU32 = "mapreduce.reduce.maxattempts" | "mapred.reduce.max.attempts", Some("1"), on YARN "4";
     /// An attempt fails after this many milliseconds without reading, writing or reporting. With 0, silence only
     /// prompts a notice.
-    TASK_TIMEOUT: u64 = "mapreduce.task.timeout" | "mapred.task.timeout", Some("0"), on YARN "600000";
+    TASK_TIMEOUT: Lenient = "mapreduce.task.timeout" | "mapred.task.timeout", Some("0"), on YARN "600000";
 
     /// The memory that one map needs, in MB. Only as many run at once as the machine has memory for. On YARN it is
     /// the size of a container, 1024 unless set.
@@ -171,8 +171,10 @@ properties! {
     /// An HTTP proxy for that URL, as `host:port`.
     NOTIFICATION_PROXY: String = "mapreduce.job.end-notification.proxy", None;
 
+    /// `streaming`: paths to read before those of `-input`.
+    INPUTS: String = "mapreduce.input.fileinputformat.inputdir" | "mapred.input.dir", None;
     /// `streaming`: the number of maps to aim for. Splits are still no larger than a block.
-    MAPS: u32 = "mapreduce.job.maps" | "mapred.map.tasks", Some("1"), on YARN "2";
+    MAPS: Lenient = "mapreduce.job.maps" | "mapred.map.tasks", Some("1"), on YARN "2";
     /// `streaming`: the block size of local files, in bytes.
     LOCAL_BLOCK_SIZE: ByteSize = "fs.local.block.size", Some("33554432");
     /// The least size of a split, in bytes.
@@ -271,6 +273,8 @@ properties! {
     KEY_CLASS: String = "mapreduce.job.output.key.class" | "mapred.output.key.class", None;
     /// `streaming`: the same for values, but `Text`.
     VALUE_CLASS: String = "mapreduce.job.output.value.class" | "mapred.output.value.class", None;
+    /// `UniqValueCount`: it stops counting at one more than this.
+    MOST_UNIQUE_VALUES: i64 = "aggregate.max.num.unique.values", None;
     /// `RegexMapper`: the pattern.
     REGEX: String = "mapreduce.mapper.regex" | "mapred.mapper.regex", None;
     /// `RegexMapper`: the group to emit.
@@ -335,6 +339,8 @@ pub static UNSUPPORTED: &[(&[&str], &[&str])] = &[
         ],
     ),
     (&["mapreduce.job.map.class", "mapreduce.job.reduce.class", "mapreduce.job.partitioner.class"], &[]),
+    (&["mapreduce.map.class", "mapreduce.reduce.class", "mapreduce.partitioner.class"], &[]),
+    (&["mapreduce.inputformat.class", "mapreduce.outputformat.class"], &[]),
     (
         &["mapreduce.job.inputformat.class", "mapreduce.job.outputformat.class", "stream.io.identifier.resolver.class"],
         &[],

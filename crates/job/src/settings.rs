@@ -63,6 +63,17 @@ numeric_values! {
     Priority = "a whole number, VERY_HIGH, HIGH, NORMAL, LOW, VERY_LOW or DEFAULT",
 }
 
+/// A count, for which Hadoop takes a negative number as 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lenient(pub u64);
+
+impl Value for Lenient {
+    const EXPECTED: &str = i64::EXPECTED;
+    fn parse(text: &str) -> Option<Self> {
+        i64::parse(text).map(|number| Self(number.max(0) as u64))
+    }
+}
+
 /// Where a job runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framework {

@@ -62,7 +62,7 @@ impl JobPlan {
             map: stage(TaskKind::Map, &properties::MAP_ATTEMPTS),
             reduce: stage(TaskKind::Reduce, &properties::REDUCE_ATTEMPTS),
             slow_start: settings.get(&properties::SLOW_START),
-            timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT))).filter(|it| !it.is_zero()),
+            timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT).0)).filter(|it| !it.is_zero()),
             racks: BTreeMap::new(),
             sharing: None,
             only: spec.replay,

@@ -62,7 +62,7 @@ pub(crate) type Outbox<'a> = &'a (dyn Fn(AttemptId, ToMaster) + Sync);
 
 /// Runs attempts until `inbox` closes.
 pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, outbox: Outbox<'_>) {
-    let timeout = Duration::from_millis(site.job.spec.settings.get(&properties::TASK_TIMEOUT));
+    let timeout = Duration::from_millis(site.job.spec.settings.get(&properties::TASK_TIMEOUT).0);
     let heartbeat = if timeout.is_zero() { site.heartbeat } else { site.heartbeat.min(timeout / 5) };
     thread::scope(|scope| {
         let (_is_serving, has_ended) = channel::<()>();

@@ -1,6 +1,6 @@
 //! Which reducer gets a streaming job's record.
 
-use mapmill_engine::{Batch, HashPartitioner, Partitioner};
+use mapmill_engine::{Batch, HashPartitioner, Partitioner, RangePartitioner};
 use mapmill_formats::{Kind, java};
 use mapmill_job::Result;
 
@@ -34,6 +34,11 @@ impl Partitioning {
         matches!(self.rule, Rule::Ranges)
     }
 
+    /// The partitioner of a job with these ranges, if it has any.
+    pub fn with_ranges<'a>(&'a self, ranges: RangePartitioner<'a>) -> impl Partitioner {
+        WithRanges(self, ranges)
+    }
+
     /// `text` is room to work in.
     fn hash(&self, key: &[u8], value: &[u8], text: &mut Vec<u8>) -> i32 {
         let hash_fields = |specs: &KeySpecs, key: &[u8]| {
@@ -62,14 +67,20 @@ impl Partitioning {
     }
 }
 
-impl Partitioner for Partitioning {
+struct WithRanges<'a>(&'a Partitioning, RangePartitioner<'a>);
+
+impl Partitioner for WithRanges<'_> {
     fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> Result<()> {
-        if let (Rule::Hash(_), Order::Bytes, Kind::Text) = (&self.rule, &self.sorting.0, self.key_kind) {
-            return HashPartitioner.assign(batch, partitions, assigned);
+        let Self(it, ranges) = self;
+        let (records, mut text) = (batch.records().map(|(key, value)| it.sorting.decode(key, value)), Vec::new());
+        let mut hash = |key: &[u8], value: &[u8]| (it.hash(key, value, &mut text) & i32::MAX) as u32 % partitions;
+        match (&it.rule, &it.sorting.0, it.key_kind) {
+            (Rule::Hash(_), Order::Bytes, Kind::Text) => HashPartitioner.assign(batch, partitions, assigned)?,
+            // Hadoop's `TotalOrderPartitioner` compares keys as objects, and `KeyFieldBasedComparator` orders only bytes.
+            (Rule::Ranges, Order::KeyFields(_), _) => assigned.extend(records.map(|it| ranges.partition(it.0) as u32)),
+            (Rule::Ranges, ..) => ranges.assign(batch, partitions, assigned)?,
+            _ => assigned.extend(records.map(|(key, value)| hash(&key, &value))),
         }
-        let (records, mut text) = (batch.records().map(|(key, value)| self.sorting.decode(key, value)), Vec::new());
-        assigned
-            .extend(records.map(|(key, value)| (self.hash(&key, &value, &mut text) & i32::MAX) as u32 % partitions));
         Ok(())
     }
 }

@@ -266,13 +266,14 @@ impl Reader<'_> {
 
     fn output(&self) -> Result<OutputFormat> {
         let class = self.settings.optional(&properties::OUTPUT_FORMAT).unwrap_or("TextOutputFormat".into());
-        SequenceWriter::compression(self.settings)?;
         match (java::simple_name(&class).filter(|_| !class.contains(".mapreduce.")), self.dialect) {
             (Some("TextOutputFormat"), Dialect::Native) => Ok(OutputFormat::Verbatim),
             (Some("TextOutputFormat"), _) => {
                 Ok(OutputFormat::Text(Encoder::Part(self.settings.get(&properties::OUTPUT_SEPARATOR))))
             }
-            (Some("SequenceFileOutputFormat"), Dialect::Hadoop) => Ok(OutputFormat::Sequence),
+            (Some("SequenceFileOutputFormat"), Dialect::Hadoop) => {
+                SequenceWriter::compression(self.settings).map(|_| OutputFormat::Sequence)
+            }
             (Some("NullOutputFormat"), Dialect::Hadoop) => Ok(OutputFormat::Null),
             _ => Err(Error::Invalid(format!("mapmill does not support the output format {class}"))),
         }

@@ -64,14 +64,6 @@ impl Sorting {
             Order::LineFields(_) => (key.bytes()[..0].into(), value),
         }
     }
-
-    /// What sorts just before every key that ties with this one.
-    pub fn boundary(&self, key: &[u8]) -> Vec<u8> {
-        let (Order::KeyFields(specs) | Order::LineFields(specs)) = &self.0 else { return key.into() };
-        let mut normal = Vec::new();
-        specs.normalise(key, &mut normal);
-        normal
-    }
 }
 
 fn push(buffer: &mut BatchBuffer, write_key: impl FnOnce(&mut Vec<u8>), value: Field<'_>) {

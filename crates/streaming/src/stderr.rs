@@ -6,8 +6,9 @@ use crate::StderrLog;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 64 << 10;
-const TAIL_BYTES: usize = 4 << 10;
-const TAIL_LINES: usize = 20;
+const TAIL_BYTES: usize = 8 << 10;
+/// Enough for a Python traceback through a framework, at three lines for each frame.
+const TAIL_LINES: usize = 50;
 
 pub(crate) struct StderrReader<'a> {
     prefix: String,

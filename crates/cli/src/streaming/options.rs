@@ -134,12 +134,16 @@ impl Given {
     fn into_spec(mut self) -> Result<JobSpec> {
         ensure!(!self.inputs.is_empty(), "Required argument: -input <name>");
         let path = self.single.remove("output").context("Required argument: -output")?.into();
+        ensure!(self.single.get("mapper").is_none_or(|it| !it.is_empty()), "the command of -mapper is empty");
         let [mapper, combiner, mut reducer] = ["mapper", "combiner", "reducer"].map(|option| self.command(option));
         if reducer.take_if(|reducer| reducer == "NONE").is_some() {
             self.single.insert("numReduceTasks".into(), "0".into());
         }
         self.job_conf.iter().try_for_each(|(name, value)| set(&mut self.settings, name, value))?;
         self.set_from_options()?;
+        if let Some(paths) = self.settings.optional(&properties::INPUTS) {
+            self.inputs.splice(..0, split_path_list(&paths).into_iter().map(OsString::from));
+        }
         let environment = self.environment;
         let program = Program::Commands(Commands { dialect: Dialect::Hadoop, mapper, combiner, reducer, environment });
         Ok(JobSpec {

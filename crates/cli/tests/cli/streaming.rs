@@ -84,6 +84,28 @@ fn an_archive_is_unpacked_under_its_alias_and_a_debug_script_runs_after_a_failur
 }
 
 #[test]
+fn library_classes_heed_their_options_as_in_hadoop() {
+    let limited = ["-mapper", "cat", "-reducer", "aggregate", "-Daggregate.max.num.unique.values=2"];
+    let regex = [
+        "-Dmapred.output.key.class=org.apache.hadoop.io.Text",
+        "-Dmapred.output.value.class=org.apache.hadoop.io.LongWritable",
+        r"-Dmapred.mapper.regex=\<\p{Alpha}+\Q.\E",
+        "-mapper",
+        "org.apache.hadoop.mapred.lib.RegexMapper",
+    ];
+    let more_input = ["-mapper", "cat", "-Dmapred.input.dir=in", "-Dmapred.map.tasks=-1"];
+    for (input, arguments, expected) in [
+        ((0..6).map(|it| format!("UniqValueCount:a\t{it}\n")).collect(), &limited[..], "a\t3\n"),
+        (String::from("<b. <é. <cd\n"), &regex, "<b.\t1\n"),
+        (String::from("a\t1\n"), &more_input, "a\t1\na\t1\n"),
+    ] {
+        let place = Place::with_input(input);
+        stream(&place, arguments).succeeds();
+        assert_eq!(place.read("out/part-00000"), expected);
+    }
+}
+
+#[test]
 fn parts_of_a_map_only_job_go_from_the_largest_split_down() {
     let place = Place::new();
     place.write("in/a", "small\n");

@@ -154,9 +154,7 @@ fn read_partition_file(program: &CommandProgram, job: &JobContext) -> Result<Vec
             return Err(Error::Invalid(format!("the keys in {name} are {found}, but the mapper's are {wanted}")));
         }
         while reader.read(&mut records)? {
-            boundaries.extend(
-                records.spans.iter().map(|[key, _]| program.recipe.sorting.boundary(&records.bytes[key.clone()])),
-            );
+            boundaries.extend(records.spans.iter().map(|[key, _]| records.bytes[key.clone()].to_vec()));
         }
     }
     match (boundaries.len(), job.spec.reducers() as usize - 1) {

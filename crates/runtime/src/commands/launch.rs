@@ -121,11 +121,11 @@ impl Launch {
             command.add_argument(path.display().to_string());
         }
         command.add_argument(program.into());
-        launcher.run(&command, OutputMode::Raw, |_| Ok(()), &mut |bytes| {
+        let ended = launcher.run(&command, OutputMode::Raw, |_| Ok(()), &mut |bytes| {
             said.extend(bytes.iter().take(DEBUG_OUTPUT_BYTES - said.len()));
             Ok(())
-        })?;
-        Ok(String::from_utf8_lossy(&said).into())
+        });
+        Ok(String::from_utf8_lossy(&said).into_owned() + &ended.err().map(|it| it.to_string()).unwrap_or_default())
     }
 
     /// What Hadoop's `Task.localizeConfiguration` and `MapTask.updateJobWithSplit` add.

@@ -167,7 +167,7 @@ impl TaskProgram for CommandProgram {
                 }
             };
             let ranges = RangePartitioner::new(&task.job.boundaries, &KeyOrder::Bytes);
-            let partitioner: &dyn Partitioner = if partitioning.is_by_range() { &ranges } else { partitioning };
+            let partitioner: &dyn Partitioner = &partitioning.with_ranges(ranges);
             let mapper = &mut |next: &mut dyn Collect| sorting.encode(mapper, next);
             let Some(combiner) = &self.recipe.combiner else { return side.collect(partitioner, mapper) };
             side.collect_through(partitioner, mapper, |merge, next| {

@@ -1,7 +1,7 @@
 //! Hadoop's `ValueAggregator`s. A key is `Type:name`, and its type says what becomes of its values.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mapmill_formats::java;
 use mapmill_job::{Error, Result};
@@ -11,12 +11,13 @@ pub(super) enum Aggregator {
     DoubleSum(f64),
     /// With how a better value compares to the one that is kept.
     Text(Option<String>, Ordering),
-    Unique(BTreeMap<String, i64>),
+    /// With `aggregate.max.num.unique.values`, which `UniqValueCount` goes past by one.
+    Unique(BTreeSet<String>, i64),
     Histogram(BTreeMap<String, i64>),
 }
 
 impl Aggregator {
-    pub fn for_key(key: &[u8]) -> Result<Self> {
+    pub fn for_key(key: &[u8], most_unique: i64) -> Result<Self> {
         let kind = memchr::memchr(b':', key).map_or(&[][..], |colon| &key[..colon]);
         Ok(match &kind.to_ascii_lowercase()[..] {
             b"longvaluesum" => Self::Long(0, i64::wrapping_add),
@@ -25,7 +26,7 @@ impl Aggregator {
             b"doublevaluesum" => Self::DoubleSum(0.0),
             b"stringvaluemax" => Self::Text(None, Ordering::Greater),
             b"stringvaluemin" => Self::Text(None, Ordering::Less),
-            b"uniqvaluecount" => Self::Unique(BTreeMap::new()),
+            b"uniqvaluecount" => Self::Unique(BTreeSet::new(), most_unique.max(0)),
             b"valuehistogram" => Self::Histogram(BTreeMap::new()),
             _ => {
                 let key = key[..key.len().min(200)].escape_ascii();
@@ -48,7 +49,7 @@ impl Aggregator {
                     *kept = Some(value.into());
                 }
             }
-            Self::Unique(seen) => drop(seen.insert(value.into(), 1)),
+            Self::Unique(seen, most) => seen.extend((seen.len() as i64 <= *most).then(|| value.into())),
             Self::Histogram(counts) => {
                 let (value, count) = value.rsplit_once('\t').unwrap_or((value, "1"));
                 let total = counts.entry(value.into()).or_default();
@@ -61,7 +62,7 @@ impl Aggregator {
     /// The values that a combiner passes on.
     pub fn partial(self) -> Vec<String> {
         match self {
-            Self::Unique(seen) => seen.into_keys().collect(),
+            Self::Unique(seen, _) => seen.into_iter().collect(),
             Self::Histogram(counts) => counts.iter().map(|(value, count)| format!("{value}\t{count}")).collect(),
             other => vec![other.report()],
         }
@@ -72,7 +73,7 @@ impl Aggregator {
             Self::Long(number, _) => number.to_string(),
             Self::DoubleSum(sum) => java::float_text(sum),
             Self::Text(kept, _) => kept.unwrap_or_default(),
-            Self::Unique(seen) => seen.len().to_string(),
+            Self::Unique(seen, _) => seen.len().to_string(),
             Self::Histogram(counts) => {
                 let mut counts: Vec<_> = counts.into_values().collect();
                 counts.sort_unstable();

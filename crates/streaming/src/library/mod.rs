@@ -83,7 +83,7 @@ impl MapperClass {
                     |why: &dyn std::fmt::Display| Error::Invalid(format!("{}: {why}", properties::REGEX.name()));
                 let pattern = settings.optional(&properties::REGEX).ok_or_else(|| invalid(&"RegexMapper needs it"))?;
                 let (regex, group) =
-                    (java_regex(&pattern).map_err(|it| invalid(&it))?, settings.get(&properties::REGEX_GROUP));
+                    (java::regex(&pattern).map_err(|it| invalid(&it))?, settings.get(&properties::REGEX_GROUP));
                 if group as usize >= regex.captures_len() {
                     return Err(invalid(&format_args!("it has no group {group}")));
                 }
@@ -114,7 +114,7 @@ impl MapperClass {
                     // Java's `StringTokenizer` knows the same white space.
                     Self::TokenCount => java_text(kinds[1], &value).split_ascii_whitespace().try_for_each(count),
                     Self::Regex(regex, group) => {
-                        regex.captures_iter(&java_text(kinds[1], &value)).try_for_each(|found| {
+                        java::matches(regex, &java_text(kinds[1], &value)).try_for_each(|found| {
                             let unmatched =
                                 || Error::User(format!("group {group} is not part of the match `{}`", &found[0]));
                             count(found.get(*group).ok_or_else(unmatched)?.as_str())
@@ -132,19 +132,6 @@ impl MapperClass {
     }
 }
 
-/// In Java, `\w`, `\d` and `\s` know only ASCII.
-fn java_regex(pattern: &str) -> Result<Regex, regex::Error> {
-    let escapes = Regex::new(r"\\.").expect("it is valid");
-    Regex::new(&escapes.replace_all(pattern, |found: &regex::Captures<'_>| {
-        let class = [("w", "word"), ("d", "digit"), ("s", "space")]
-            .into_iter()
-            .find(|it| found[0][1..].eq_ignore_ascii_case(it.0));
-        class.map_or(found[0].into(), |(letter, name)| {
-            format!("[[:{}{name}:]]", if found[0][1..] == *letter { "" } else { "^" })
-        })
-    }))
-}
-
 /// A reducer or combiner of Hadoop's.
 pub enum ReducerClass {
     /// `IdentityReducer`.
@@ -153,23 +140,24 @@ pub enum ReducerClass {
     LongSum,
     /// `FieldSelectionMapReduce`.
     Selection(Selection),
-    /// `ValueAggregatorReducer`.
-    Aggregate,
-    /// `ValueAggregatorCombiner`.
-    PartialAggregate,
+    /// `ValueAggregatorReducer`, with the limit of unique values.
+    Aggregate(i64),
+    /// `ValueAggregatorCombiner`, with the same.
+    PartialAggregate(i64),
 }
 
 impl ReducerClass {
     /// It must suit records of these kinds.
     pub(crate) fn new(class: &str, kinds: Kinds, settings: &Settings) -> Result<Self> {
+        let most_unique = settings.optional(&properties::MOST_UNIQUE_VALUES).unwrap_or(i64::MAX);
         let (reducer, suits) = match class_in(class).ok_or_else(|| missing(class))? {
             "IdentityReducer" => (Self::Identity, true),
             "LongSumReducer" => (Self::LongSum, kinds[1] == Kind::Long),
             "FieldSelectionMapReduce" => {
                 (Self::Selection(Selection::new(settings, &properties::REDUCE_SELECTION)?), kinds == [Kind::Text; 2])
             }
-            "ValueAggregatorReducer" => (Self::Aggregate, kinds[0] == Kind::Text),
-            "ValueAggregatorCombiner" => (Self::PartialAggregate, kinds[0] == Kind::Text),
+            "ValueAggregatorReducer" => (Self::Aggregate(most_unique), kinds[0] == Kind::Text),
+            "ValueAggregatorCombiner" => (Self::PartialAggregate(most_unique), kinds[0] == Kind::Text),
             _ => return Err(missing(class)),
         };
         let [key, value] = kinds.map(Kind::class);
@@ -183,7 +171,7 @@ impl ReducerClass {
         match self {
             Self::Identity | Self::LongSum => input,
             Self::Selection(selection) => selection.select("").map(|field| field.map_or(Kind::Null, |_| Kind::Text)),
-            Self::Aggregate | Self::PartialAggregate => [Kind::Text; 2],
+            Self::Aggregate(_) | Self::PartialAggregate(_) => [Kind::Text; 2],
         }
     }
 
@@ -204,21 +192,28 @@ impl ReducerClass {
                 };
                 fold_groups(records, |_| Ok(0), add, |key, sum| out.emit(Writable::Text(key), Writable::Integer(sum)))
             }
-            Self::Aggregate | Self::PartialAggregate => {
+            Self::Aggregate(most_unique) | Self::PartialAggregate(most_unique) => {
                 let add = |it: &mut Aggregator, value: &[u8]| match (kinds[1], std::str::from_utf8(value)) {
                     (Kind::Text, Ok(text)) => it.add(text),
                     _ => it.add(&java_text(kinds[1], value)),
                 };
-                fold_groups(records, Aggregator::for_key, add, |key, aggregator| {
-                    let name = java_text(Kind::Text, key);
-                    let (key, values) = match self {
-                        Self::Aggregate => {
-                            (name.split_once(':').map_or("", |it| it.1).as_bytes(), vec![aggregator.report()])
-                        }
-                        _ => (key, aggregator.partial()),
-                    };
-                    values.iter().try_for_each(|value| out.emit(Writable::Text(key), Writable::Text(value.as_bytes())))
-                })
+                fold_groups(
+                    records,
+                    |key| Aggregator::for_key(key, *most_unique),
+                    add,
+                    |key, aggregator| {
+                        let name = java_text(Kind::Text, key);
+                        let (key, values) = match self {
+                            Self::Aggregate(_) => {
+                                (name.split_once(':').map_or("", |it| it.1).as_bytes(), vec![aggregator.report()])
+                            }
+                            _ => (key, aggregator.partial()),
+                        };
+                        values
+                            .iter()
+                            .try_for_each(|value| out.emit(Writable::Text(key), Writable::Text(value.as_bytes())))
+                    },
+                )
             }
         })
     }
