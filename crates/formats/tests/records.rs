@@ -2,51 +2,16 @@
 
 use std::io::Write;
 
-use mapmill_formats::{
-    Compressor, InputFormat, Kind, Records, SequenceWriter, SplitReader, SplitRule, codec_by_class, list_inputs,
-    split_files,
-};
-use mapmill_job::{Commands, Dialect, JobSpec, Program, Result};
-use mapmill_storage::Local;
+use mapmill_formats::InputFormat;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-const CODECS: &[&str] = &["gz", "deflate", "bz2", "snappy", "lz4", "zst"];
+use self::files::{CODECS, pack, read, sequence_file, spec};
 
-fn spec(settings: &[(&str, &str)]) -> JobSpec {
-    let commands =
-        Commands { dialect: Dialect::Hadoop, mapper: None, combiner: None, reducer: None, environment: Vec::new() };
-    let mut spec = JobSpec::new(Program::Commands(commands));
-    settings.iter().for_each(|(name, value)| spec.settings.set(name, value).unwrap());
-    spec
-}
-
-/// The keys, for `side` 0, or the values of a file.
-fn read(
-    name: &str,
-    bytes: &[u8],
-    format: InputFormat,
-    mut spec: JobSpec,
-    size: u64,
-    side: usize,
-) -> Result<Vec<String>> {
-    let directory = tempfile::tempdir().unwrap();
-    std::fs::write(directory.path().join(name), bytes).unwrap();
-    spec.inputs = vec![directory.path().join(name).into()];
-    spec.settings.set("fs.local.block.size", &size.to_string())?;
-    let files = list_inputs(&Local, &spec, directory.path())?.files;
-    let (mut fields, mut records) = (Vec::new(), Records::default());
-    for (split, _) in split_files(&Local, &files, &spec, (format, SplitRule::Hadoop), &mut Default::default())? {
-        let mut reader = SplitReader::open(&Local, &split, format, &spec.settings)?;
-        while reader.read(&mut records)? {
-            let text = |span: &[std::ops::Range<usize>; 2]| String::from_utf8_lossy(&records.bytes[span[side].clone()]);
-            fields.extend(records.spans.iter().map(|span| text(span).into_owned()));
-        }
-    }
-    Ok(fields)
-}
+#[path = "common/files.rs"]
+mod files;
 
 fn words(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = Vec<String>> {
     vec(vec(select(pieces), 0..6).prop_map(|pieces| pieces.concat()), 1..most)
@@ -82,10 +47,7 @@ proptest! {
 
     #[test]
     fn joined_members(members in vec(words(&["a", "bc", "\n"], 20), 1..6), codec in select(CODECS), size in 1..200u64) {
-        let pack = |member: &Vec<String>| {
-            let mut compressor = Compressor::new(codec_by_class(codec).unwrap()).unwrap();
-            [std::mem::take(compressor.write(member.concat().as_bytes()).unwrap()), compressor.finish().unwrap()].concat()
-        };
+        let pack = |member: &Vec<String>| pack(member.concat().as_bytes(), codec);
         let (bytes, text) = (members.iter().flat_map(pack).collect::<Vec<_>>(), members.concat().concat());
         let actual = read(&format!("in.{codec}"), &bytes, InputFormat::Text, spec(&[]), size, 1);
         prop_assert_eq!(actual.unwrap(), text.lines().collect::<Vec<_>>());
@@ -97,17 +59,9 @@ proptest! {
         (codec, unit) in (select(CODECS), select(&["NONE", "RECORD", "BLOCK"][..])),
         (repeats, pieces) in (select(&[1, 2000][..]), 1..40usize),
     ) {
-        let spec = spec(&[
-            ("mapred.output.compress", "true"),
-            ("mapred.output.compression.codec", codec),
-            ("mapred.output.compression.type", unit),
-            ("io.seqfile.compress.blocksize", "40"),
-        ]);
-        let (mut bytes, values) = (Vec::new(), words.iter().map(|word| word.repeat(repeats)).collect::<Vec<_>>());
-        let mut writer = SequenceWriter::new([Kind::Text; 2], &spec.settings, &mut bytes).unwrap();
-        values.iter().for_each(|value| writer.write(b"key", value.as_bytes(), &mut bytes).unwrap());
-        writer.flush(&mut bytes).unwrap();
-        let read = |bytes: &[u8]| read("in", bytes, InputFormat::Sequence, spec.clone(), (bytes.len() / pieces) as u64 + 1, 1);
+        let values: Vec<_> = words.iter().map(|word| word.repeat(repeats)).collect();
+        let bytes = sequence_file(&values, codec, unit);
+        let read = |bytes: &[u8]| read("in", bytes, InputFormat::Sequence, spec(&[]), (bytes.len() / pieces) as u64 + 1, 1);
         prop_assert!(read(&bytes).unwrap() == values);
         prop_assert!(read(&bytes[..bytes.len() - 1]).is_err());
     }

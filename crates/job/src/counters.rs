@@ -72,6 +72,8 @@ counters! {
     }
     "mapmill" {
         Containers = "Containers used by tasks",
+        LostMaps = "Maps whose output was lost",
+        RecoveredTasks = "Tasks kept from an earlier master",
         FetchedBytes = "Bytes fetched from other nodes",
         SpilledBytes = "Bytes written to scratch",
         UnreadBytes = "Bytes that commands left unread",

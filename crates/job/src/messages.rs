@@ -11,7 +11,7 @@ use crate::{AttemptId, Counters, Failure, Split};
 pub enum ToWorker {
     /// Run this attempt.
     Run(Assignment),
-    /// These maps have output for the running reduce.
+    /// These maps have output for the running reduce. It is sent the first news unasked.
     MapsFinished(Vec<FinishedMap>),
     /// The running attempt is the one that may commit its task.
     Commit,
@@ -26,6 +26,8 @@ pub struct Assignment {
     pub split: Option<Split>,
     /// Whether the job fails if this attempt does, so that no other attempt will need its input.
     pub last_chance: bool,
+    /// Whether an earlier attempt has committed this map, so that only its output for reduces is wanted.
+    pub is_committed: bool,
 }
 
 /// A map whose output can be fetched.
@@ -37,6 +39,8 @@ pub struct FinishedMap {
     pub rank: u32,
     /// The `host:port` of the shuffle service that has its output, on a cluster.
     pub server: Option<Arc<str>>,
+    /// Whether the job goes on without it, so that there is nothing to fetch.
+    pub has_failed: bool,
 }
 
 /// From a worker to the master, about one attempt.
@@ -44,6 +48,15 @@ pub struct FinishedMap {
 pub enum ToMaster {
     /// The attempt has done something since its last report.
     Progress(Progress),
+    /// It has not.
+    Silent {
+        /// Whether it has been using the processor meanwhile.
+        is_computing: bool,
+    },
+    /// The reduce is ready for the next [`ToWorker::MapsFinished`].
+    WantsMaps,
+    /// The reduce has given up on the output of these attempts, for this reason, and waits for others.
+    CannotFetch(Vec<AttemptId>, String),
     /// The attempt has written its output and asks to commit it.
     MayCommit,
     /// The attempt is complete.

@@ -73,6 +73,16 @@ properties! {
     MAP_ATTEMPTS: NonZeroU32 = "mapreduce.map.maxattempts" | "mapred.map.max.attempts", Some("1"), on YARN "4";
     /// How many times a reduce is tried before the job fails.
     REDUCE_ATTEMPTS: NonZeroU32 = "mapreduce.reduce.maxattempts" | "mapred.reduce.max.attempts", Some("1"), on YARN "4";
+    /// The percentage of maps that may fail for good without failing the job. Their records are then missing.
+    MAP_FAILURES: u32 = "mapreduce.map.failures.maxpercent" | "mapred.max.map.failures.percent", Some("0");
+    /// The same for reduces.
+    REDUCE_FAILURES: u32 = "mapreduce.reduce.failures.maxpercent" | "mapred.max.reduce.failures.percent", Some("0");
+    /// Gives a straggling map a second attempt, if that would finish sooner.
+    MAP_BACKUPS: bool =
+        "mapreduce.map.speculative" | "mapred.map.tasks.speculative.execution", Some("false"), on YARN "true";
+    /// The same for reduces.
+    REDUCE_BACKUPS: bool =
+        "mapreduce.reduce.speculative" | "mapred.reduce.tasks.speculative.execution", Some("false"), on YARN "true";
     /// An attempt fails after this many milliseconds without reading, writing or reporting. With 0, silence only
     /// prompts a notice.
     TASK_TIMEOUT: Lenient = "mapreduce.task.timeout" | "mapred.task.timeout", Some("0"), on YARN "600000";
@@ -123,6 +133,10 @@ properties! {
     MASTER_MEMORY_MB: u64 = "yarn.app.mapreduce.am.resource.mb", Some("1024");
     /// YARN: the cores of the master's container.
     MASTER_CORES: NonZeroU32 = "yarn.app.mapreduce.am.resource.cpu-vcores", Some("1");
+    /// YARN: how many masters the job may have, one after another.
+    MASTER_ATTEMPTS: NonZeroU32 = "mapreduce.am.max-attempts", Some("2");
+    /// YARN: how many tasks must fail on a node for it to be set aside.
+    FAILURES_PER_NODE: u32 = "mapreduce.job.maxtaskfailures.per.tracker" | "mapred.max.tracker.failures", Some("3");
     /// YARN: the ports that the master may listen on, such as `50000-50050,50100`. By default, any.
     MASTER_PORTS: String = "yarn.app.mapreduce.am.job.client.port-range", None;
     /// YARN: the share of the job's containers that reduces may hold while maps are waiting for one.
@@ -149,7 +163,8 @@ properties! {
     /// YARN: from how many nodes a reduce copies at once.
     PARALLEL_COPIES: NonZeroU32 =
         "mapreduce.reduce.shuffle.parallelcopies" | "mapred.reduce.parallel.copies", Some("5");
-    /// YARN: for how many milliseconds a reduce goes on trying a node that does not give it map output.
+    /// YARN: for how many milliseconds a reduce goes on trying a node that does not give it map output. Then
+    /// those maps run again.
     FETCH_PATIENCE: u64 = "mapreduce.reduce.shuffle.fetch.retry.timeout-ms", Some("30000");
     /// YARN: for how many milliseconds a running job waits for a ResourceManager that has gone away.
     RESOURCE_MANAGER_PATIENCE: i64 = "yarn.resourcemanager.connect.max-wait.ms", Some("900000");

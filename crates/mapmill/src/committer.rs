@@ -11,7 +11,7 @@ use crate::{JobInfo, JobResult, Result, Task, from_user};
 ///
 /// The job's steps run in the master's process and a task's in the task's, so they cannot share memory.
 pub trait Committer: Send + Sync + 'static {
-    /// Runs once, before any task.
+    /// Runs before any task, and again if another master takes over on YARN.
     fn setup_job(&self, _job: &JobInfo) -> Result<()> {
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use mapmill_job::{AttemptId, Progress, TaskKind};
+use mapmill_job::{AttemptId, Progress, TaskId, TaskKind};
 
 use crate::{Worker, WorkerId};
 
@@ -14,8 +14,54 @@ pub(crate) struct Busy {
     pub progress: Progress,
     /// Whether it has asked to commit, and so has files for the job's output.
     pub has_output: bool,
+    /// Whether it repeats the work of an attempt that is running or has committed.
+    pub is_duplicate: bool,
+    /// When its progress last grew.
+    pub last_advance: Duration,
+    /// When its worker last said anything.
+    pub last_word: Duration,
+    /// When the attempt will have been silent for too long.
+    pub silence_due: Option<Duration>,
+    /// What its worker last said of it while it was silent.
+    pub is_computing: bool,
+    /// How much of the log of map outputs a reduce has been sent.
+    pub maps_told: usize,
+    /// How many outputs of each map a reduce could not fetch.
+    pub complaints: BTreeMap<u32, u8>,
     /// When silence will be acted on.
     deadline: Option<Duration>,
+}
+
+impl Busy {
+    pub fn new(worker: Worker, attempt: AttemptId, now: Duration, is_duplicate: bool) -> Self {
+        Self {
+            worker,
+            attempt,
+            started: now,
+            progress: Progress::default(),
+            has_output: false,
+            is_duplicate,
+            last_advance: now,
+            last_word: now,
+            silence_due: None,
+            is_computing: false,
+            maps_told: 0,
+            complaints: BTreeMap::new(),
+            deadline: None,
+        }
+    }
+
+    pub fn advance(&mut self, now: Duration, progress: Progress) {
+        if progress.fraction > self.progress.fraction {
+            self.last_advance = now;
+        }
+        self.progress = progress;
+    }
+
+    /// Whether a reduce may still lack map output.
+    pub fn is_copying(&self) -> bool {
+        self.progress.fraction < 1.0 / 3.0
+    }
 }
 
 /// The sets are ordered views of the map, which keep the cost of an event from growing with the number of workers.
@@ -24,21 +70,25 @@ pub(crate) struct Crew {
     busy: BTreeMap<WorkerId, Busy>,
     deadlines: BTreeSet<(Duration, WorkerId)>,
     reducing: BTreeSet<WorkerId>,
+    by_task: BTreeSet<(TaskId, WorkerId)>,
 }
 
 impl Crew {
-    pub fn add(&mut self, id: WorkerId, worker: Worker, attempt: AttemptId, now: Duration) {
-        let progress = Progress::default();
-        self.busy.insert(id, Busy { worker, attempt, started: now, progress, has_output: false, deadline: None });
-        if attempt.task.kind == TaskKind::Reduce {
-            self.reducing.insert(id);
-        }
+    pub fn add(&mut self, id: WorkerId, busy: Busy) {
+        self.by_task.insert((busy.attempt.task, id));
+        self.reducing.extend((busy.attempt.task.kind == TaskKind::Reduce).then_some(id));
+        self.busy.insert(id, busy);
     }
 
     pub fn remove(&mut self, id: WorkerId) -> Option<Busy> {
         self.set_deadline(id, None);
         self.reducing.remove(&id);
-        self.busy.remove(&id)
+        self.busy.remove(&id).inspect(|busy| _ = self.by_task.remove(&(busy.attempt.task, id)))
+    }
+
+    /// The workers that have an attempt at a task.
+    pub fn running(&self, task: TaskId) -> impl Iterator<Item = WorkerId> {
+        self.by_task.range((task, WorkerId(0))..=(task, WorkerId(u64::MAX))).map(|(_, id)| *id)
     }
 
     pub fn get(&mut self, id: WorkerId) -> Option<&mut Busy> {

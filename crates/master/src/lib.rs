@@ -4,11 +4,13 @@
 //! what [`Master::next_command`] yields, starts workers for [`Master::demands`], and sends [`Event::Tick`] no later
 //! than [`Master::deadline`]. The job is over when [`Master::is_finished`].
 
+mod bad_nodes;
 mod crew;
 mod master;
+mod outputs;
 mod protocol;
 mod stage;
 mod waiting;
 
 pub use master::Master;
-pub use protocol::{Command, Demand, Event, JobPlan, Sharing, StagePlan, Worker, WorkerId};
+pub use protocol::{Command, Decision, Demand, Event, JobPlan, Outcome, Past, Sharing, StagePlan, Worker, WorkerId};

@@ -5,23 +5,22 @@
 //!     └────────────┴────────────┴──> Aborting ──┘
 //! ```
 
+mod attempts;
+mod backups;
+mod losses;
+mod silence;
+
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-use mapmill_job::{
-    Assignment, AttemptId, Counter, Counters, Failure, FinishedMap, JobEvent, JobState, JobStatus, MAX_USER_COUNTERS,
-    TaskKind, ToMaster, ToWorker, properties,
-};
+use mapmill_job::{AttemptId, Counters, Failure, JobEvent, JobState, JobStatus, TaskKind};
 
-use crate::crew::{Busy, Crew};
+use crate::bad_nodes::BadNodes;
+use crate::crew::Crew;
+use crate::outputs::MapOutputs;
 use crate::stage::Stage;
-use crate::{Command, Demand, Event, JobPlan, Sharing, Worker, WorkerId};
+use crate::{Command, Decision, Demand, Event, JobPlan, Past, Sharing};
 
-/// How long an attempt with no time-out is silent before the user hears of it.
-const SILENCE_NOTICE: Duration = Duration::from_secs(600);
-/// How long a container may take to fetch its files and start, however short the time-out.
-const START_UP: Duration = Duration::from_secs(600);
 /// How long maps wait for room that only reduces hold. A cluster with other room grants it well within this.
 const STARVATION: Duration = Duration::from_secs(5);
 
@@ -43,29 +42,35 @@ pub struct Master {
     timeout: Option<Duration>,
     sharing: Option<Sharing>,
     crew: Crew,
+    bad_nodes: BadNodes,
+    outputs: MapOutputs,
     /// When a reduce must give its room to a map.
     preemption_due: Option<Duration>,
-    finished_maps: Vec<FinishedMap>,
+    /// When to look for stragglers.
+    review_due: Option<Duration>,
     /// The attempts whose files make the job's output.
     winners: Vec<AttemptId>,
-    /// The master's own, and those of attempts that succeeded.
+    /// The master's own, and those of the attempt that completed each task.
     counters: Counters,
     commands: VecDeque<Command>,
 }
 
 impl Master {
-    /// A master whose first command is [`Command::SetUpJob`].
+    /// A master whose first command is [`Command::SetUpJob`], unless an earlier one had begun the commit.
     pub fn new(plan: JobPlan) -> Self {
+        let (maps, Past { first_attempt, outcomes, decision }) = (plan.splits.len() as u32, plan.past);
         let mut master = Self {
             life: Life::SettingUp,
-            maps: Stage::new(TaskKind::Map, plan.map, plan.splits.len() as u32, plan.splits, plan.racks.clone()),
-            reduces: Stage::new(TaskKind::Reduce, plan.reduce, plan.reduces, Vec::new(), plan.racks),
+            bad_nodes: BadNodes::new(plan.sharing.map_or(0, |it| it.failures_per_node), plan.racks.len()),
+            maps: Stage::new(TaskKind::Map, plan.map, (maps, first_attempt), plan.splits, plan.racks.clone()),
+            reduces: Stage::new(TaskKind::Reduce, plan.reduce, (plan.reduces, first_attempt), Vec::new(), plan.racks),
             slow_start: plan.slow_start,
             timeout: plan.timeout,
             sharing: plan.sharing,
             crew: Crew::default(),
+            outputs: MapOutputs::new(maps),
             preemption_due: None,
-            finished_maps: Vec::new(),
+            review_due: None,
             winners: Vec::new(),
             counters: plan.counters,
             commands: [Command::SetUpJob].into(),
@@ -76,6 +81,13 @@ impl Master {
                 master.reduces.keep_only(None);
             }
         }
+        if let Some(decision) = decision {
+            [&mut master.maps, &mut master.reduces].into_iter().for_each(|stage| stage.keep_only(None));
+            (master.life, master.counters) = (Life::Committing, decision.counters.clone());
+            master.commands = [Command::CommitJob(decision)].into();
+        } else {
+            outcomes.iter().for_each(|outcome| master.recall(outcome));
+        }
         master
     }
 
@@ -84,9 +96,10 @@ impl Master {
         match (event, &self.life) {
             (Event::JobSetUp(Ok(())), Life::SettingUp) => self.life = Life::Running,
             (Event::WorkerReady(id, worker), _) => self.hire(now, id, worker),
-            (Event::WorkerStarted(id), _) => self.heard_from(now, id),
+            (Event::WorkerStarted(id), _) => self.heard_from(now, id, true),
             (Event::WorkerLost(id, reason), _) => drop(self.fail_attempt(now, id, Failure::new(reason))),
             (Event::WorkerWithdrawn(id, reason), _) => self.kill_attempt(now, id, reason),
+            (Event::NodeLost(host), Life::Running) => self.lose_node(now, &host),
             (Event::Report(id, attempt, report), _) => self.take_report(now, id, attempt, report),
             (Event::JobCommitted(Ok(())), Life::Committing) => self.life = Life::Finished(JobState::Succeeded),
             (Event::JobSetUp(Err(failure)), Life::SettingUp)
@@ -99,11 +112,17 @@ impl Master {
         while let Some((_, id)) = self.crew.first_deadline().filter(|(deadline, _)| *deadline <= now) {
             self.act_on_silence(now, id);
         }
+        self.commands.extend(self.bad_nodes.pardon(now).map(Command::Restore));
+        self.tell_listeners(now);
         self.feed_starving_maps(now);
+        self.review_stragglers(now);
         let is_complete = [&self.maps, &self.reduces].iter().all(|stage| stage.finished() == stage.total());
         if is_complete && matches!(self.life, Life::Running) {
+            // Maps may still be making output again that no reduce turned out to need.
+            self.disband();
             self.life = Life::Committing;
-            self.commands.push_back(Command::CommitJob(std::mem::take(&mut self.winners)));
+            let (winners, counters) = (std::mem::take(&mut self.winners), self.counters.clone());
+            self.commands.push_back(Command::CommitJob(Decision { winners, counters }));
         }
     }
 
@@ -124,7 +143,9 @@ impl Master {
 
     /// When the master next wants [`Event::Tick`].
     pub fn deadline(&self) -> Option<Duration> {
-        self.crew.first_deadline().map(|(deadline, _)| deadline).into_iter().chain(self.preemption_due).min()
+        let silence = self.crew.first_deadline().map(|(deadline, _)| deadline);
+        let others = [self.preemption_due, self.review_due, self.outputs.news_due(), self.bad_nodes.pardon_due()];
+        others.into_iter().chain([silence]).flatten().min()
     }
 
     /// Whether the job has ended and been cleaned up.
@@ -134,7 +155,7 @@ impl Master {
 
     /// The job as it stands.
     pub fn status(&self) -> JobStatus {
-        let busy = || self.crew.all().map(|(_, busy)| busy);
+        let busy = || self.crew.all().map(|(_, busy)| busy).filter(|busy| !busy.is_duplicate);
         let tally = |stage: &Stage| {
             let running = busy().filter(|busy| busy.attempt.task.kind == stage.kind);
             stage.tally(running.map(|busy| (busy.attempt.task.index, busy.progress.fraction)))
@@ -165,7 +186,7 @@ impl Master {
         match self.sharing {
             _ if finished < (self.slow_start.clamp(0.0, 1.0) * total).ceil() => 0,
             _ if self.maps.waiting.len() == 0 => usize::MAX,
-            Some(Sharing { ramp_up_limit }) if mapping > 0 => {
+            Some(Sharing { ramp_up_limit, .. }) if mapping > 0 => {
                 let share = (finished / total).min(ramp_up_limit);
                 ((share * (mapping + reducing + idle) as f64) as usize).saturating_sub(reducing)
             }
@@ -179,9 +200,10 @@ impl Master {
         let has_victim = is_starving && self.crew.count(TaskKind::Reduce) > 0;
         self.preemption_due = has_victim.then(|| self.preemption_due.unwrap_or(now + STARVATION));
         if self.preemption_due.is_some_and(|due| due <= now) {
-            let (youngest, _) = self.crew.reducers().max_by_key(|(_, busy)| busy.started).expect("one is reducing");
-            self.commands.push_back(Command::Release(youngest));
-            self.kill_attempt(now, youngest, "a map needs its room".into());
+            let copying = self.crew.reducers().filter(|(_, busy)| busy.is_copying());
+            if let Some((youngest, _)) = copying.max_by_key(|(_, busy)| busy.started) {
+                self.dismiss(now, youngest, "a map needs its room".into());
+            }
             self.preemption_due = (self.crew.count(TaskKind::Reduce) > 0).then_some(now + STARVATION);
         }
     }
@@ -190,142 +212,12 @@ impl Master {
         (if kind == TaskKind::Map { &mut self.maps } else { &mut self.reduces }, &mut self.counters)
     }
 
-    fn hire(&mut self, now: Duration, id: WorkerId, worker: Worker) {
-        if self.crew.get(id).is_none() && self.employ(now, id, worker) && self.sharing.is_some() {
-            self.counters.add(Counter::Containers, 1);
-            self.crew.set_deadline(id, Some(now + self.timeout.unwrap_or(SILENCE_NOTICE).max(START_UP)));
-        }
-    }
-
-    /// Gives a free worker its next attempt, or releases it and says `false`.
-    fn employ(&mut self, now: Duration, id: WorkerId, worker: Worker) -> bool {
-        // A worker with more than the task needs would hold back room that other tasks could use.
-        let mut fitting = self.demands_with(1).rev().filter(|demand| demand.resources == worker.resources);
-        let Some(attempt) = fitting.find_map(|demand| {
-            let (stage, counters) = self.stage(demand.kind);
-            stage.start(&worker, now, counters)
-        }) else {
-            self.commands.push_back(Command::Release(id));
-            return false;
-        };
-        let can_be_killed = self.sharing.is_some();
-        let (stage, _) = self.stage(attempt.task.kind);
-        let split = stage.split(attempt.task.index).cloned();
-        let last_chance = stage.is_last_chance(attempt.task.index) && !can_be_killed;
-        self.record(JobEvent::AttemptStarted(attempt, worker.host.clone()));
-        self.commands.push_back(Command::Send(id, ToWorker::Run(Assignment { attempt, split, last_chance })));
-        if attempt.task.kind == TaskKind::Reduce {
-            self.commands.push_back(Command::Send(id, ToWorker::MapsFinished(self.finished_maps.clone())));
-        }
-        self.crew.add(id, worker, attempt, now);
-        self.heard_from(now, id);
-        true
-    }
-
-    fn take_report(&mut self, now: Duration, id: WorkerId, attempt: AttemptId, report: ToMaster) {
-        let Some(busy) = self.crew.get(id).filter(|busy| busy.attempt == attempt) else { return };
-        let freed = match report {
-            ToMaster::Progress(progress) => {
-                busy.progress = progress;
-                None
-            }
-            // A task has one live attempt at a time, and only a live attempt's reports get this far.
-            ToMaster::MayCommit => {
-                busy.has_output = true;
-                self.commands.push_back(Command::Send(id, ToWorker::Commit));
-                None
-            }
-            ToMaster::Succeeded { counters, server } => self.finish_attempt(now, id, &counters, server),
-            ToMaster::Failed(failure) => self.fail_attempt(now, id, failure),
-        };
-        match freed {
-            Some(worker) => drop(self.employ(now, id, worker)),
-            None => self.heard_from(now, id),
-        }
-    }
-
-    fn finish_attempt(
-        &mut self,
-        now: Duration,
-        id: WorkerId,
-        counters: &Counters,
-        server: Option<Arc<str>>,
-    ) -> Option<Worker> {
-        let Busy { worker, attempt, has_output, .. } = self.end_attempt(now, id)?;
-        let had_overflowed = self.counters.overflowed();
-        self.counters.merge(counters);
-        if self.counters.overflowed() && !had_overflowed {
-            self.record(JobEvent::Notice(format!("counters after the first {MAX_USER_COUNTERS} are dropped")));
-        }
-        self.record(JobEvent::AttemptSucceeded(attempt));
-        self.winners.extend(has_output.then_some(attempt));
-        let (stage, _) = self.stage(attempt.task.kind);
-        stage.finish(attempt.task.index);
-        match stage.split(attempt.task.index) {
-            Some(split) => {
-                let finished = FinishedMap { attempt, rank: split.rank, server };
-                let tell = |(reducer, _)| Command::Send(reducer, ToWorker::MapsFinished(vec![finished.clone()]));
-                self.commands.extend(self.crew.reducers().map(tell));
-                self.finished_maps.push(finished);
-            }
-            None => self.commands.push_back(Command::FreePartition(attempt.task.index)),
-        }
-        Some(worker)
-    }
-
-    fn fail_attempt(&mut self, now: Duration, id: WorkerId, mut failure: Box<Failure>) -> Option<Worker> {
-        let Busy { worker, attempt, .. } = self.end_attempt(now, id)?;
-        let (stage, counters) = self.stage(attempt.task.kind);
-        failure.attempt = Some(attempt);
-        failure.host = Some(worker.host.clone());
-        failure.input = stage.split(attempt.task.index).map(ToString::to_string);
-        let retried = stage.fail(attempt.task.index, counters);
-        self.record(JobEvent::AttemptFailed { failure: failure.clone(), retried });
-        match (retried, self.sharing) {
-            (false, _) => self.abort(JobState::Failed(failure)),
-            (true, None) => self.stage(attempt.task.kind).0.waiting.retry(attempt.task.index),
-            (true, Some(_)) => {
-                self.stage(attempt.task.kind).0.waiting.retry_elsewhere(attempt.task.index, &worker.host, now)
-            }
-        }
-        Some(worker)
-    }
-
-    fn kill_attempt(&mut self, now: Duration, id: WorkerId, reason: String) {
-        let Some(Busy { attempt, .. }) = self.end_attempt(now, id) else { return };
-        let (stage, counters) = self.stage(attempt.task.kind);
-        stage.kill(attempt.task.index, counters);
-        self.record(JobEvent::AttemptKilled(attempt, reason));
-    }
-
-    fn end_attempt(&mut self, now: Duration, id: WorkerId) -> Option<Busy> {
-        let busy = self.crew.remove(id)?;
-        let (stage, counters) = self.stage(busy.attempt.task.kind);
-        stage.charge(now.saturating_sub(busy.started), counters);
-        Some(busy)
-    }
-
-    fn heard_from(&mut self, now: Duration, id: WorkerId) {
-        self.crew.set_deadline(id, now.checked_add(self.timeout.unwrap_or(SILENCE_NOTICE)));
-    }
-
-    fn act_on_silence(&mut self, now: Duration, id: WorkerId) {
-        let Busy { attempt, progress, .. } = self.crew.get(id).expect("only the busy have deadlines");
-        let (task, command, setting) = (attempt.task, progress.command.clone(), properties::TASK_TIMEOUT.name());
-        let silence = self.timeout.unwrap_or(SILENCE_NOTICE).as_secs_f64();
-        let what = format!("has not read, written or reported anything for {silence} s");
-        if self.timeout.is_some() {
-            // Its thread may be stuck in user code, so the worker cannot be used again.
-            self.commands.push_back(Command::Release(id));
-            self.fail_attempt(now, id, Failure::of_command(format!("it timed out: it {what} ({setting})"), command));
-        } else {
-            self.crew.set_deadline(id, None);
-            self.record(JobEvent::Notice(format!("{task} {what}; set {setting} to stop such tasks")));
-        }
+    fn disband(&mut self) {
+        self.commands.extend(std::mem::take(&mut self.crew).all().map(|(id, _)| Command::Release(id)));
     }
 
     fn abort(&mut self, state: JobState) {
-        self.commands.extend(std::mem::take(&mut self.crew).all().map(|(id, _)| Command::Release(id)));
+        self.disband();
         self.life = Life::Aborting(state);
         self.commands.push_back(Command::AbortJob);
     }

@@ -12,12 +12,17 @@ pub(crate) struct Stage {
     pub kind: TaskKind,
     pub plan: StagePlan,
     pub waiting: Waiting,
+    /// Until then, its tasks may have been waiting for maps.
+    pub unblocked: Duration,
     /// Empty for reduces.
     splits: Vec<Split>,
     tries: Vec<Tries>,
     finished: u32,
     finished_weight: u64,
     total_weight: u64,
+    given_up: u32,
+    /// The seconds and the weight of the attempts that have succeeded, and their number.
+    measured: (f64, u64, u32),
 }
 
 /// A task's attempts. One that was killed has started, but has not failed.
@@ -25,19 +30,33 @@ pub(crate) struct Stage {
 struct Tries {
     started: u32,
     failed: u32,
+    is_finished: bool,
 }
 
 impl Stage {
     pub fn new(
         kind: TaskKind,
         plan: StagePlan,
-        tasks: u32,
+        (tasks, first_attempt): (u32, u32),
         splits: Vec<Split>,
         racks: BTreeMap<String, String>,
     ) -> Self {
         let waiting = Waiting::new((0..tasks).map(|index| hosts_of(&splits, index)), racks);
-        let tries = vec![Tries::default(); tasks as usize];
-        let mut stage = Self { kind, plan, waiting, splits, tries, finished: 0, finished_weight: 0, total_weight: 0 };
+        let tries = vec![Tries { started: first_attempt, ..Tries::default() }; tasks as usize];
+        let (unblocked, finished, finished_weight, total_weight, given_up, measured) = Default::default();
+        let mut stage = Self {
+            kind,
+            plan,
+            waiting,
+            unblocked,
+            splits,
+            tries,
+            finished,
+            finished_weight,
+            total_weight,
+            given_up,
+            measured,
+        };
         stage.total_weight = (0..tasks).map(|index| stage.weight(index)).sum();
         stage
     }
@@ -56,7 +75,7 @@ impl Stage {
 
     /// A demand for up to `most` workers, if any task waits.
     pub fn demand(&self, most: usize) -> Option<Demand> {
-        let workers = self.waiting.len().min(most);
+        let workers = (self.waiting.len() + self.waiting.backups()).min(most);
         (workers > 0).then_some(Demand { kind: self.kind, workers, resources: self.plan.resources })
     }
 
@@ -82,29 +101,60 @@ impl Stage {
         self.tries[index as usize].failed + 1 >= self.plan.max_attempts
     }
 
+    pub fn has_no_chance(&self, index: u32) -> bool {
+        self.tries[index as usize].failed >= self.plan.max_attempts
+    }
+
+    pub fn is_finished(&self, index: u32) -> bool {
+        self.tries[index as usize].is_finished
+    }
+
+    /// Whether the job can do without a task. It cannot without a map of which some reduces may have the output.
+    pub fn may_give_up(&self, index: u32) -> bool {
+        let allowed = u64::from(self.plan.failures_percent) * u64::from(self.total());
+        !self.is_finished(index) && u64::from(self.given_up + 1) * 100 <= allowed
+    }
+
     /// Notes a failure, and says whether the task may be tried again.
     pub fn fail(&mut self, index: u32, counters: &mut Counters) -> bool {
         counters.add(self.pick(Counter::FailedMaps, Counter::FailedReduces), 1);
         self.tries[index as usize].failed += 1;
-        self.tries[index as usize].failed < self.plan.max_attempts
+        !self.has_no_chance(index)
     }
 
-    pub fn kill(&mut self, index: u32, counters: &mut Counters) {
+    pub fn count_kill(&self, counters: &mut Counters) {
         counters.add(self.pick(Counter::KilledMaps, Counter::KilledReduces), 1);
-        self.waiting.retry(index);
     }
 
     /// Takes every task but this one as finished.
     pub fn keep_only(&mut self, kept: Option<u32>) {
         for index in (0..self.total()).filter(|&index| Some(index) != kept) {
-            self.waiting.remove(index, hosts_of(&self.splits, index));
-            self.finish(index);
+            self.finish(index, false);
         }
     }
 
-    pub fn finish(&mut self, index: u32) {
-        self.finished += 1;
-        self.finished_weight += self.weight(index);
+    /// Says whether that is news.
+    pub fn finish(&mut self, index: u32, has_failed: bool) -> bool {
+        self.waiting.remove(index, hosts_of(&self.splits, index));
+        let is_news = !std::mem::replace(&mut self.tries[index as usize].is_finished, true);
+        if is_news {
+            self.finished += 1;
+            self.finished_weight += self.weight(index);
+            self.given_up += u32::from(has_failed);
+        }
+        is_news
+    }
+
+    pub fn note_speed(&mut self, index: u32, now: Duration, started: Duration) {
+        let (seconds, weight, count) = self.measured;
+        let took = now.saturating_sub(started.max(self.unblocked)).as_secs_f64();
+        self.measured = (seconds + took, weight + self.weight(index), count + 1);
+    }
+
+    /// How long a new attempt at a task should take, once any has succeeded. A small one still has to start.
+    pub fn usual_seconds(&self, index: u32) -> Option<f64> {
+        let (seconds, weight, count) = self.measured;
+        (count > 0).then(|| seconds * (self.weight(index) as f64 / weight as f64).max(1.0 / f64::from(count)))
     }
 
     /// Counts the time that an attempt took, and what it held for that long.

@@ -16,6 +16,8 @@ pub(crate) struct Waiting {
     /// hosts on which it has failed.
     retries: BTreeMap<u32, Duration>,
     failed_on: BTreeMap<u32, BTreeSet<String>>,
+    /// Running tasks that could do with a second attempt, each with the host to shun and until when.
+    backups: BTreeMap<u32, (String, Duration)>,
     by_host: ByPlace,
     by_rack: ByPlace,
     racks: BTreeMap<String, String>,
@@ -32,11 +34,33 @@ impl Waiting {
                 racks.get(host).map(|rack| by_rack.entry(rack.clone()).or_default().insert(index));
             }
         }
-        Self { fresh, retries: BTreeMap::new(), failed_on: BTreeMap::new(), by_host, by_rack, racks }
+        Self {
+            fresh,
+            retries: BTreeMap::new(),
+            failed_on: BTreeMap::new(),
+            backups: BTreeMap::new(),
+            by_host,
+            by_rack,
+            racks,
+        }
     }
 
     pub fn len(&self) -> usize {
         self.fresh.len() + self.retries.len()
+    }
+
+    pub fn backups(&self) -> usize {
+        self.backups.len()
+    }
+
+    /// Replaces the tasks that want a backup. Each comes with the host of its attempt.
+    pub fn want_backups(&mut self, tasks: Vec<(u32, String)>, now: Duration) {
+        let (mut before, until) = (std::mem::take(&mut self.backups), self.shun_until(1, now));
+        self.backups = tasks.into_iter().map(|(it, host)| (it, before.remove(&it).unwrap_or((host, until)))).collect();
+    }
+
+    pub fn drop_backup(&mut self, index: u32) {
+        self.backups.remove(&index);
     }
 
     /// Each host and each rack, with the number of tasks that would like to run there.
@@ -51,12 +75,14 @@ impl Waiting {
         let retry = self.retries.iter().find(may_run).map(|(index, _)| index);
         let on_host = self.by_host.get(&worker.host).and_then(BTreeSet::first);
         let on_rack = worker.rack.as_ref().and_then(|rack| self.by_rack.get(rack)?.first());
-        retry.or(on_host).or(on_rack).or(self.fresh.first()).copied()
+        let backup = || self.backups.iter().find(|(_, (host, until))| now >= *until || *host != worker.host);
+        retry.or(on_host).or(on_rack).or(self.fresh.first()).or_else(|| Some(backup()?.0)).copied()
     }
 
     pub fn remove(&mut self, index: u32, hosts: &[String]) {
         self.retries.remove(&index);
         self.fresh.remove(&index);
+        self.backups.remove(&index);
         for host in hosts {
             self.by_host.get_mut(host).map(|tasks| tasks.remove(&index));
             self.racks.get(host).and_then(|rack| self.by_rack.get_mut(rack)).map(|tasks| tasks.remove(&index));
@@ -71,7 +97,12 @@ impl Waiting {
     pub fn retry_elsewhere(&mut self, index: u32, host: &str, now: Duration) {
         let hosts = self.failed_on.entry(index).or_default();
         hosts.insert(host.into());
-        self.retries.insert(index, if hosts.len() < self.racks.len() { now + SHUNNING } else { now });
+        let shunned = hosts.len();
+        self.retries.insert(index, self.shun_until(shunned, now));
+    }
+
+    fn shun_until(&self, hosts: usize, now: Duration) -> Duration {
+        if hosts < self.racks.len() { now + SHUNNING } else { now }
     }
 
     pub fn shares_rack(&self, hosts: &[String], rack: &String) -> bool {

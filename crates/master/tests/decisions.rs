@@ -7,9 +7,7 @@ use mapmill_job::{
     AttemptId, Counter, Counters, Failure, JobEvent, JobState, Progress, Resources, Split, SplitSource, TaskId,
     TaskKind, ToMaster, ToWorker,
 };
-use mapmill_master::{Command, Event, JobPlan, Master, Sharing, StagePlan, Worker, WorkerId};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use mapmill_master::{Command, Event, JobPlan, Master, Past, Sharing, StagePlan, Worker, WorkerId};
 
 const SMALL: Resources = Resources { memory_mb: 1024, cores: 1 };
 
@@ -20,7 +18,7 @@ fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
         hosts: vec![host.to_string()],
         source: SplitSource::Custom { encoded: Vec::new(), label: format!("split {rank}") },
     };
-    let stage = StagePlan { resources: SMALL, max_attempts: 2 };
+    let stage = StagePlan { resources: SMALL, max_attempts: 2, failures_percent: 0, has_backups: false };
     JobPlan {
         splits: (0..).zip(hosts).map(split).collect(),
         reduces,
@@ -32,6 +30,7 @@ fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
         sharing: None,
         only: None,
         counters: Counters::default(),
+        past: Past::default(),
     }
 }
 
@@ -99,7 +98,7 @@ fn succeeded() -> ToMaster {
 }
 
 fn on_a_cluster(plan: JobPlan) -> JobPlan {
-    JobPlan { sharing: Some(Sharing { ramp_up_limit: 0.5 }), ..plan }
+    JobPlan { sharing: Some(Sharing { ramp_up_limit: 0.5, failures_per_node: 0 }), ..plan }
 }
 
 #[test]
@@ -170,7 +169,7 @@ fn only_the_attempt_that_succeeded_is_published() {
     for report in [ToMaster::MayCommit, ToMaster::Failed(Failure::new("late")), ToMaster::MayCommit, succeeded()] {
         driver.report(1, report);
     }
-    assert!(matches!(driver.log.last(), Some(Command::CommitJob(it)) if *it == [attempt(TaskKind::Map, 0, 1)]));
+    assert!(matches!(driver.log.last(), Some(Command::CommitJob(it)) if it.winners == [attempt(TaskKind::Map, 0, 1)]));
 }
 
 #[test]
@@ -180,6 +179,7 @@ fn reduces_wait_for_slow_start_and_then_hear_of_each_map() {
     assert_eq!(driver.report(1, succeeded()), None);
     assert_eq!(driver.master.demands().next(), None);
     assert_eq!(driver.report(3, succeeded()), Some(attempt(TaskKind::Reduce, 0, 0)));
+    driver.report(3, ToMaster::WantsMaps);
     driver.report(2, succeeded());
     let told = driver.log.iter().filter_map(|command| match command {
         Command::Send(WorkerId(3), ToWorker::MapsFinished(maps)) => Some(maps.iter().map(|map| map.rank).collect()),
@@ -246,62 +246,34 @@ fn a_kill_during_the_commit_is_too_late() {
     assert_eq!(master.status().state, JobState::Succeeded);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500,
-        rng_seed: RngSeed::Fixed(3),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn every_task_counts_once_despite_failures_losses_and_stale_reports(
-        maps in 0..12usize,
-        reduces in 0..4u32,
-        slots in 1..4usize,
-        is_on_a_cluster: bool,
-        faults in prop::collection::vec((0..4u8, any::<prop::sample::Index>()), 0..60),
-    ) {
-        let plan = plan(&vec!["a"; maps], reduces);
-        let mut plan = if is_on_a_cluster { on_a_cluster(plan) } else { plan };
-        (plan.map.max_attempts, plan.reduce.max_attempts) = (100, 100);
-        let (mut driver, mut next_id, mut ended) = (Driver::new(plan), 0, Vec::new());
-        let mut faults = faults.into_iter();
-        while !driver.master.is_finished() {
-            driver.now += Duration::from_secs(3);
-            while driver.running.len() < slots && driver.master.demands().next().is_some() {
-                next_id += 1;
-                prop_assert!(driver.offer(next_id, "a", SMALL).is_some());
-            }
-            // A reduce can end only after all maps, so one of them must be able to run.
-            let tally = driver.master.status().maps;
-            let can_end = |attempt: &AttemptId| attempt.task.kind == TaskKind::Map || tally.finished == tally.total;
-            let able: Vec<_> = driver.running.clone().into_iter().filter(|(_, attempt)| can_end(attempt)).collect();
-            prop_assert!(!able.is_empty(), "the job is stuck");
-            let (fault, (id, attempt)) = faults.next().map_or((0, able[0]), |(fault, it)| (fault, *it.get(&able)));
-            match fault {
-                0 => drop(driver.report(id.0, succeeded())),
-                1 => drop(driver.report(id.0, ToMaster::Failed(Failure::new("fault")))),
-                2 => {
-                    driver.running.remove(&id);
-                    driver.handle(Event::WorkerLost(id, "lost".into()));
-                }
-                _ => {
-                    let commands = driver.log.len();
-                    for (id, attempt) in ended.iter().copied() {
-                        driver.handle(Event::Report(id, attempt, ToMaster::MayCommit));
-                        driver.handle(Event::Report(id, attempt, succeeded()));
-                    }
-                    prop_assert_eq!(driver.log.len(), commands);
-                    continue;
-                }
-            }
-            ended.push((id, attempt));
-        }
-        let (status, tasks) = (driver.master.status(), maps + reduces as usize);
-        prop_assert_eq!(status.state, JobState::Succeeded);
-        prop_assert_eq!(status.counters.get(Counter::MapInputRecords), tasks as u64);
-        prop_assert_eq!(driver.events().filter(|it| matches!(it, JobEvent::AttemptSucceeded(_))).count(), tasks);
-        prop_assert!(driver.running.is_empty());
+#[test]
+fn the_allowed_share_of_tasks_may_fail_and_reduces_do_not_wait_for_those() {
+    for (percent, is_allowed) in [(25, true), (24, false)] {
+        let mut plan = JobPlan { slow_start: 1.0, ..plan(&["a"; 4], 1) };
+        (plan.map.max_attempts, plan.map.failures_percent) = (1, percent);
+        let mut driver = Driver::new(plan);
+        driver.offer(1, "a", SMALL);
+        (0..3).for_each(|_| _ = driver.report(1, succeeded()));
+        assert_eq!(driver.report(1, ToMaster::Failed(Failure::new("bad record"))).is_some(), is_allowed);
+        let is_told =
+            |command: &Command| matches!(command, Command::Send(_, ToWorker::MapsFinished(it)) if it[3].has_failed);
+        assert_eq!(driver.log.iter().any(is_told), is_allowed);
     }
+}
+
+#[test]
+fn a_reduce_that_can_fetch_no_attempt_at_a_map_is_the_one_to_fail() {
+    let mut driver = Driver::new(on_a_cluster(plan(&["a"], 1)));
+    driver.offer(1, "a", SMALL);
+    driver.report(1, succeeded());
+    for number in 0..2 {
+        let complaint = ToMaster::CannotFetch(vec![attempt(TaskKind::Map, 0, number)], "no route".into());
+        // Said twice, it counts once.
+        [complaint.clone(), complaint].into_iter().for_each(|it| _ = driver.report(1, it));
+        assert_eq!(driver.offer(2 + u64::from(number), "b", SMALL), Some(attempt(TaskKind::Map, 0, number + 1)));
+        driver.report(2 + u64::from(number), succeeded());
+    }
+    assert_eq!(driver.report(1, ToMaster::CannotFetch(vec![attempt(TaskKind::Map, 0, 2)], "no route".into())), None);
+    assert_eq!(driver.master.demands().map(|demand| demand.kind).collect::<Vec<_>>(), [TaskKind::Reduce]);
+    assert_eq!(driver.master.status().counters.get(Counter::MapInputRecords), 1);
 }

@@ -5,9 +5,10 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mapmill_job::{AttemptId, Failure, IoContext, JobEvent, JobState, JobStatus, Result, STACK_BYTES, properties};
-use mapmill_master::{Command, Event, Master};
+use mapmill_job::{Failure, IoContext, JobEvent, JobState, JobStatus, Result, STACK_BYTES, properties};
+use mapmill_master::{Command, Decision, Event, Master};
 
+use crate::cluster::Journal;
 use crate::handle::Shared;
 use crate::program::run_hook;
 use crate::supply::WorkerSupply;
@@ -23,6 +24,8 @@ pub(crate) struct Driver<'a> {
     pub supply: &'a mut dyn WorkerSupply,
     pub shared: &'a Shared,
     pub events: Sender<Event>,
+    /// On a cluster, where another master may take over.
+    pub journal: Option<&'a Journal>,
 }
 
 impl Driver<'_> {
@@ -68,9 +71,14 @@ impl Driver<'_> {
             Command::FreePartition(partition) => self.supply.free_partition(partition),
             Command::Record(event) => self.shared.record(event),
             Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
-            Command::CommitJob(attempts) => {
+            Command::SetAside(host) => self.supply.avoid(host, true),
+            Command::Restore(host) => self.supply.avoid(host, false),
+            Command::Remember(outcome) => {
+                self.journal.into_iter().zip([outcome]).for_each(|(it, new)| it.remember(new))
+            }
+            Command::CommitJob(decision) => {
                 self.shared.publish(self.master.status());
-                return Some(Event::JobCommitted(self.commit(&attempts).map_err(Into::into)));
+                return Some(Event::JobCommitted(self.commit(decision).map_err(Into::into)));
             }
             Command::AbortJob => {
                 if let Err(error) = run_hook(&*self.program, |hooks| hooks.abort_job(self.job)) {
@@ -92,11 +100,20 @@ impl Driver<'_> {
         thread::Builder::new().stack_size(STACK_BYTES).spawn(set_up).map(drop).cannot(|| "start a thread".into())
     }
 
-    /// The rename comes last, so that any failure leaves no output directory.
-    fn commit(&self, attempts: &[AttemptId]) -> Result<()> {
+    /// The rename comes last, so that any failure leaves no output directory. A later master can finish what this one
+    /// leaves undone.
+    fn commit(&self, decision: Decision) -> Result<()> {
         let JobContext { output, spec, .. } = &**self.job;
-        output.gather(self.job.files(), attempts, spec.settings.get(&properties::SUCCESS_MARKER))?;
-        run_hook(&*self.program, |hooks| hooks.commit_job(self.job))?;
+        let (decision, is_resumed) = match self.journal {
+            Some(journal) => journal.decide(decision)?,
+            None => (decision, false),
+        };
+        if is_resumed && output.was_published(self.job.files())? {
+            return Ok(());
+        }
+        output.gather(self.job.files(), &decision.winners, spec.settings.get(&properties::SUCCESS_MARKER))?;
+        let hook = || run_hook(&*self.program, |hooks| hooks.commit_job(self.job));
+        self.journal.filter(|_| self.program.commit_hooks().is_some()).map_or_else(hook, |it| it.run_once(hook))?;
         output.publish(self.job.files())
     }
 }

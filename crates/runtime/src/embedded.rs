@@ -50,7 +50,8 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
 
     let handle = RunningJob::new(&job, &shared, &events, job.output.result_directory(), None);
     let drive = move || {
-        let status = Driver { master, job: &job, program, supply: &mut supply, shared: &shared, events }.run(&inbox);
+        let status = Driver { master, job: &job, program, supply: &mut supply, shared: &shared, events, journal: None }
+            .run(&inbox);
         drop(supply);
         let is_kept = !job.output.is_published() && status.state == JobState::Succeeded;
         shared.keep(is_kept.then_some((output, scratch)));

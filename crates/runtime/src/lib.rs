@@ -15,6 +15,7 @@ mod map_side;
 mod notification;
 mod planner;
 mod program;
+mod pulse;
 mod roles;
 mod shipping;
 mod shuffle;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mapmill_engine::{MapOutput, Merger, Segment, SegmentWriter};
-use mapmill_job::{AttemptId, Counter, FinishedMap, Phase, Reporter, Result};
+use mapmill_job::{AttemptId, Counter, Error, FinishedMap, Phase, Reporter, Result};
 use parking_lot::Mutex;
 
 use crate::map_files::MapFiles;
@@ -27,6 +27,8 @@ pub(crate) struct Copying<'a> {
     pub is_last_use: bool,
     pub reporter: &'a Reporter,
     pub maps: u32,
+    /// Tells the master that these outputs cannot be had, and why.
+    pub give_up: &'a (dyn Fn(&[&FinishedMap], &Error) + Sync),
     pub by_rank: Mutex<BTreeMap<u32, Vec<Segment>>>,
 }
 
@@ -38,6 +40,14 @@ impl Copying<'_> {
         self.reporter.count(Counter::ShuffledMaps, 1);
         self.reporter.count(Counter::ReduceShuffleBytes, bytes);
         self.reporter.advance(Phase::Copy, by_rank.len() as f64 / f64::from(self.maps))
+    }
+
+    /// Of some news, the latest output of each map that is still needed.
+    pub fn still_needed(&self, news: Vec<FinishedMap>) -> Vec<FinishedMap> {
+        let mut by_rank = self.by_rank.lock();
+        by_rank.extend(news.iter().filter(|map| map.has_failed).map(|map| (map.rank, Vec::new())));
+        let needed = news.into_iter().filter(|map| !by_rank.contains_key(&map.rank));
+        needed.map(|map| (map.rank, map)).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     pub fn is_complete(&self) -> bool {

@@ -26,6 +26,9 @@ pub(crate) trait WorkerSupply {
     fn release(&mut self, id: WorkerId);
 
     fn free_partition(&self, _partition: u32) {}
+
+    /// Stops offering workers on a host, or starts again.
+    fn avoid(&mut self, _host: String, _is_avoided: bool) {}
 }
 
 /// Starts workers while one machine, or the master's own container, has cores and memory left.

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use mapmill_engine::{Merger, ReduceInput, Store};
 use mapmill_job::{
-    Assignment, AttemptId, Counter, Error, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
+    Assignment, AttemptId, Counter, Error, FinishedMap, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
 };
 use mapmill_streaming::{ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
 use crate::map_side::{Workspace, count_spills};
 use crate::program::run_hook;
+use crate::pulse::Pulse;
 use crate::shuffle::{Copying, Shuffle};
 use crate::{JobContext, MapSide, Task, TaskProgram, catch_panic};
 
@@ -66,12 +67,11 @@ pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, o
     let heartbeat = if timeout.is_zero() { site.heartbeat } else { site.heartbeat.min(timeout / 5) };
     thread::scope(|scope| {
         let (_is_serving, has_ended) = channel::<()>();
+        let mut pulse = Pulse::of_this_thread();
         scope.spawn(move || {
             while has_ended.recv_timeout(heartbeat) == Err(RecvTimeoutError::Timeout) {
                 let task = control.task.lock().clone();
-                if let Some((progress, attempt)) = task.and_then(|it| Some((it.reporter.report()?, it.attempt))) {
-                    outbox(attempt, ToMaster::Progress(progress));
-                }
+                task.inspect(|task| outbox(task.attempt, pulse.take(task)));
             }
         });
         let mut runner = Runner { site, control, inbox, outbox, workspace: None };
@@ -94,7 +94,7 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn run(&mut self, Assignment { attempt, split, last_chance }: Assignment) -> Result<ToMaster> {
+    fn run(&mut self, Assignment { attempt, split, last_chance, is_committed }: Assignment) -> Result<ToMaster> {
         let Site { job, program, store, log, .. } = self.site;
         if job.spec.settings.is_for_yarn() {
             // A container's log holds the standard error of one attempt after another.
@@ -111,7 +111,8 @@ impl Runner<'_> {
                 None => self.reduce(&task, last_chance, &mut workspace).map(|()| None),
             }
         });
-        let committed = task.outcome(worked).and_then(|server| catch_panic(|| self.commit(&task)).map(|()| server));
+        let commit = || catch_panic(|| self.commit(&task, is_committed));
+        let committed = task.outcome(worked).and_then(|server| commit().map(|()| server));
         *self.control.task.lock() = None;
         let server = committed.inspect_err(|_| {
             // The first cause is the one to report.
@@ -138,14 +139,19 @@ impl Runner<'_> {
     fn reduce(&self, task: &Arc<Task>, last_chance: bool, workspace: &mut Workspace) -> Result<()> {
         let (reporter, partition) = (&task.reporter, task.attempt.task.index);
         workspace.buffer = None;
-        let input =
-            Copying { partition, is_last_use: last_chance, reporter, maps: task.job.maps, by_rank: Mutex::default() };
+        let (outbox, maps) = (self.outbox, task.job.maps);
+        let give_up = &|maps: &[&FinishedMap], cause: &Error| {
+            let maps = maps.iter().map(|map| map.attempt).collect();
+            outbox(task.attempt, ToMaster::CannotFetch(maps, cause.to_string()));
+        };
+        let input = Copying { partition, is_last_use: last_chance, reporter, maps, give_up, by_rank: Mutex::default() };
         while !input.is_complete() {
-            // All that have finished meanwhile, so that those of one node come in one request.
-            let news = [self.receive(task)?].into_iter().chain(self.inbox.try_iter());
-            let maps = news.flat_map(|it| if let ToWorker::MapsFinished(maps) = it { maps } else { Vec::new() });
-            self.site.shuffle.fetch(&maps.collect::<Vec<_>>(), &input, &mut workspace.writer)?;
+            let ToWorker::MapsFinished(news) = self.receive(task)? else { continue };
+            self.site.shuffle.fetch(&input.still_needed(news), &input, &mut workspace.writer)?;
+            // Only now, so that the maps of one node that finish meanwhile come in one request.
+            outbox(task.attempt, ToMaster::WantsMaps);
         }
+        reporter.advance(Phase::Sort, 0.0)?;
         let segments = input.by_rank.into_inner().into_values().flatten().collect();
 
         let memory = self.site.store.task_bytes() * self.site.reduce_shares;
@@ -162,9 +168,9 @@ impl Runner<'_> {
         Merger { writer: &mut workspace.writer, order, combiner, reporter: &task.reporter }
     }
 
-    fn commit(&self, task: &Arc<Task>) -> Result<()> {
+    fn commit(&self, task: &Arc<Task>, is_committed: bool) -> Result<()> {
         let (hooks, bytes) = (self.site.program.commit_hooks(), task.reporter.excuse(|| task.output.seal())?);
-        if hooks.is_none() && bytes.is_none() {
+        if is_committed || (hooks.is_none() && bytes.is_none()) {
             task.output.discard();
             return Ok(());
         }

@@ -42,6 +42,26 @@ impl AttemptOutput {
         self.local_directory.as_ref().unwrap_or(&self.directory)
     }
 
+    /// A script that takes the URI of [`Self::directory`] for a path writes under its working directory. Those files
+    /// would be lost in silence, so they are moved to where they were meant to go.
+    pub fn adopt_strays(&self, working_directory: &Path) -> Result<()> {
+        let strays = working_directory.join(&self.directory);
+        if self.local_directory.is_some() && strays.is_dir() {
+            self.upload(&strays)?;
+            strays.ancestors().take_while(|it| *it != working_directory).for_each(|it| drop(fs::remove_dir(it)));
+        }
+        Ok(())
+    }
+
+    fn upload(&self, local: &Path) -> Result<()> {
+        for entry in Local.list(local).at("list", local)? {
+            let copied = copy_tree(&self.files, &local.join(&entry.name), &self.directory.join(&entry.name));
+            copied.at("write", &self.shown_path.join(&entry.name))?;
+        }
+        Local.remove(local);
+        Ok(())
+    }
+
     /// Creates a file in the attempt's directory. The name may have subdirectories, but cannot lead out of it.
     pub fn create(&self, name: &str) -> Result<OutputFile> {
         if name.split('/').any(|component| matches!(component, "" | "." | "..")) {
@@ -68,11 +88,7 @@ impl AttemptOutput {
                 "the task ended with an output file open, which would be cut off on HDFS".into(),
             ));
         }
-        for entry in Local.list(local_directory).at("list", local_directory)? {
-            let copied = copy_tree(&self.files, &local_directory.join(&entry.name), &self.directory.join(&entry.name));
-            copied.at("write", &self.shown_path.join(&entry.name))?;
-        }
-        Local.remove(local_directory);
+        self.upload(local_directory)?;
         self.measure_on_hdfs(&self.directory).at("list", &self.shown_path)
     }
 

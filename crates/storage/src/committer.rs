@@ -80,7 +80,7 @@ impl StagedOutput {
         Ok(())
     }
 
-    /// Gathers the files of these attempts, which leaves only [`Self::publish`] to do.
+    /// Gathers the files of these attempts, which leaves only [`Self::publish`] to do. It can be repeated.
     pub fn gather(&self, files: &dyn FileSystem, attempts: &[AttemptId], marks_success: bool) -> Result<()> {
         let gathered = self.staging.join(GATHERED);
         attempts
@@ -89,7 +89,7 @@ impl StagedOutput {
         if marks_success {
             let marker = gathered.join("_SUCCESS");
             match files.create(&marker, false).and_then(|mut file| file.close()) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(_) if matches!(files.status(&marker), Ok(Some(_))) => {}
                 other => other.at("create", &marker)?,
             }
         }
@@ -119,16 +119,32 @@ impl StagedOutput {
         })
     }
 
-    /// Puts `new` in the place of `target`, and leaves the old directory at `new`.
+    /// Whether a commit that was cut short got as far as that. If so, what it replaced is removed.
+    pub fn was_published(&self, files: &dyn FileSystem) -> Result<bool> {
+        let Some(target) = &self.target else { return Ok(false) };
+        let exists = |path: &Path| files.status(path).at("read", path).map(|status| status.is_some());
+        let was_published = !exists(&self.staging.join(GATHERED))? && exists(&self.staging)? && exists(&target.path)?;
+        if was_published {
+            files.remove(&self.aside(&target.path));
+        }
+        Ok(was_published)
+    }
+
+    /// Not in staging: a sweep after a crash between the renames would delete the only copy.
+    fn aside(&self, target: &Path) -> PathBuf {
+        target.with_file_name(format!("replaced-by-{}", self.job))
+    }
+
+    /// Puts `new` in the place of `target`, and leaves the old directory in staging.
     fn exchange(&self, files: &dyn FileSystem, new: &Path, target: &Path) -> io::Result<()> {
         if !is_on_hdfs(target) && local::exchange(new, target)? {
             return Ok(());
         }
-        // Not in staging: a sweep after a crash between the renames would delete the only copy.
-        let aside = target.with_file_name(format!("replaced-by-{}", self.job));
+        let aside = self.aside(target);
         files.rename(target, &aside)?;
         files.rename(new, target).inspect_err(|_| drop(files.rename(&aside, target)))?;
-        files.rename(&aside, new)
+        // At `new`, a later master would take it for output that is yet to be published.
+        files.rename(&aside, &self.staging.join("replaced"))
     }
 
     /// Several tasks may write in one subdirectory, but not to one file.

@@ -41,15 +41,16 @@ pub(crate) struct Lease {
 impl Lease {
     /// Makes a directory in `parent`, after sweeping away what dead jobs left there.
     pub fn take(parent: &Path, job: JobId, purpose: &str) -> io::Result<Self> {
-        sweep(parent);
+        // The name comes first, since working it out takes a file descriptor and the sweep may hold the last.
         let path = parent.join(format!("{}{job}-{purpose}", *NAME_PREFIX));
+        sweep(parent);
         let mut held = HELD.lock();
         // Until it is locked, a sweeper can take the new directory for a dead one.
         loop {
             DirBuilder::new().mode(0o700).create(&path)?;
             let lock = match File::open(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                other => other?,
+                other => other.inspect_err(|_| drop(fs::remove_dir(&path)))?,
             };
             // Where a file system has no locks, no sweeper can lock the directory either.
             let _ = lock.lock();

@@ -8,8 +8,8 @@ use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, TaskKind
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
 
-use crate::memory::PeakMemory;
 use crate::stderr::StderrReader;
+use crate::usage::PeakMemory;
 use crate::{CommandLine, Launcher};
 
 /// How often a quiet child is checked for having died while something else holds its pipes open.

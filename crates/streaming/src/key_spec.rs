@@ -84,12 +84,13 @@ impl KeySpecs {
         Ok(Self { specs, ignored, separator: Finder::new(separator).into_owned(), dialect })
     }
 
-    /// The bytes of each stretch, or `None` where the key is too short to have one.
-    pub fn stretches<'a>(&'a self, key: &'a [u8]) -> impl Iterator<Item = (&'a KeySpec, Option<&'a [u8]>)> {
-        self.specs.iter().map(move |spec| (spec, self.stretch(spec, key)))
+    /// The bytes of each stretch that the key is long enough to have.
+    pub fn stretches<'a>(&'a self, key: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        self.specs.iter().filter_map(move |spec| key.get(self.stretch(spec, key)?))
     }
 
-    fn stretch<'a>(&self, spec: &KeySpec, key: &'a [u8]) -> Option<&'a [u8]> {
+    /// It can end before it starts.
+    fn stretch(&self, spec: &KeySpec, key: &[u8]) -> Option<Range<usize>> {
         let first = self.field(key, spec.start.0)?;
         let skip = |side: usize, field: &Range<usize>| match spec.flags.skips_blanks[side] {
             true => field.start + key.iter().skip(field.start).take_while(|it| is_blank(it)).count(),
@@ -98,7 +99,7 @@ impl KeySpecs {
         let start = skip(0, &first) + spec.start.1 - 1;
         let last = if spec.end.0 == spec.start.0 { Some(first) } else { self.field(key, spec.end.0) };
         let end = last.map_or(key.len(), |last| if spec.end.1 == 0 { last.end } else { skip(1, &last) + spec.end.1 });
-        (start < key.len()).then(|| &key[start..end.clamp(start, key.len())])
+        (start < key.len()).then(|| start..end.min(key.len()))
     }
 
     /// `getWordLengths` steps over only the first byte of a separator, which shifts the fields after a longer one.
@@ -115,9 +116,14 @@ impl KeySpecs {
 
     /// Appends bytes that sort as the key does, and of which none is the start of another key's.
     pub fn normalise(&self, key: &[u8], out: &mut Vec<u8>) {
-        for (KeySpec { flags, .. }, stretch) in self.stretches(key) {
-            let (start, bytes) = (out.len(), stretch.unwrap_or_default());
+        for spec @ KeySpec { flags, .. } in &self.specs {
+            let (start, stretch) = (out.len(), self.stretch(spec, key));
+            let bytes = stretch.clone().and_then(|it| key.get(it)).unwrap_or_default();
             match self.dialect {
+                // `KeyFieldBasedComparator` puts a missing stretch first, and then goes by length, even below 0.
+                Dialect::Hadoop if bytes.is_empty() && !flags.is_numeric => {
+                    out.extend([0, stretch.map_or(0, |it| u8::MAX - (it.start - it.end).min(254) as u8)]);
+                }
                 _ if !flags.is_numeric => write_text(bytes, flags.folds_case, out),
                 Dialect::Hadoop if stretch.is_none() => out.push(0),
                 Dialect::Hadoop => write_number(bytes, out),

@@ -9,7 +9,6 @@ mod key_spec;
 mod launcher;
 mod library;
 mod lines;
-mod memory;
 mod partitioning;
 mod program;
 mod protocol;
@@ -17,6 +16,7 @@ mod recipe;
 mod shell;
 mod sorting;
 mod stderr;
+mod usage;
 
 pub use advice::advise;
 pub use child::{Feed, OutputMode};
@@ -33,3 +33,4 @@ pub use sorting::{Sorted, Sorting};
 
 /// Pushes records into a stage.
 pub type Produce<'a> = &'a mut dyn FnMut(&mut dyn mapmill_engine::Collect) -> mapmill_job::Result<()>;
+pub use usage::processor_time;

@@ -41,9 +41,8 @@ impl Partitioning {
 
     /// `text` is room to work in.
     fn hash(&self, key: &[u8], value: &[u8], text: &mut Vec<u8>) -> i32 {
-        let hash_fields = |specs: &KeySpecs, key: &[u8]| {
-            java::hash(0, specs.stretches(key).filter_map(|(_, bytes)| bytes).flatten().map(|&it| i32::from(it as i8)))
-        };
+        let hash_fields =
+            |specs: &KeySpecs, key: &[u8]| java::hash(0, specs.stretches(key).flatten().map(|&it| i32::from(it as i8)));
         text.clear();
         match &self.rule {
             Rule::Hash(keys) if matches!(self.sorting.0, Order::LineFields(_)) => Kind::Text.hash(keys.key_of(value)),

@@ -102,7 +102,7 @@ impl Client {
             queue: settings.get(&properties::QUEUE).trim().into(),
             priority: settings.optional(&properties::PRIORITY).map(|it| messages::Priority { value: it.0 }),
             master: launch.context(),
-            max_attempts: 1,
+            max_attempts: settings.get(&properties::MASTER_ATTEMPTS).get() as i32,
             resource: (*master).into(),
             kind: "MAPREDUCE".into(),
             tags: settings.list(properties::TAGS.name()).map(Into::into).collect(),

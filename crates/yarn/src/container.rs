@@ -19,6 +19,8 @@ pub struct ThisContainer {
     pub local_directories: Vec<PathBuf>,
     /// The job's secret.
     pub secret: Secret,
+    /// Which of the job's masters it belongs to, from 1.
+    pub master_number: u32,
     credentials: Credentials,
     shuffle_port: Option<u16>,
 }
@@ -32,7 +34,9 @@ impl ThisContainer {
         let credentials = Credentials::read_token_file(&path).at("read", &path)?;
         let port = env::var(format!("NM_AUX_SERVICE_{}", shuffle::SERVICE)).ok();
         let port = port.and_then(|port| BASE64_STANDARD.decode(port.trim()).ok()?.first_chunk().copied());
+        let master_number = variable("CONTAINER_ID")?.rsplit('_').nth(1).and_then(|number| number.parse().ok());
         Ok(Self {
+            master_number: master_number.ok_or(Error::Cluster("CONTAINER_ID is no container's id".into()))?,
             host: variable("NM_HOST")?,
             shuffle_port: port.map(|port| u32::from_be_bytes(port) as u16),
             local_directories: variable("LOCAL_DIRS")?.split(',').map(PathBuf::from).collect(),

@@ -57,6 +57,8 @@ pub(crate) struct NodeReport {
     pub id: NodeId,
     #[prost(string, tag = 3)]
     pub rack: String,
+    #[prost(int32, tag = 7)]
+    pub state: i32,
 }
 
 #[derive(Clone, Message)]
@@ -253,10 +255,20 @@ pub(crate) struct AllocateRequest {
     pub asks: Vec<ResourceRequest>,
     #[prost(message, repeated, tag = 2)]
     pub releases: Vec<ContainerId>,
+    #[prost(message, required, tag = 3)]
+    pub blacklist: BlacklistRequest,
     #[prost(int32, required, tag = 4)]
     pub response_id: i32,
     #[prost(float, required, tag = 5)]
     pub progress: f32,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct BlacklistRequest {
+    #[prost(string, repeated, tag = 1)]
+    pub additions: Vec<String>,
+    #[prost(string, repeated, tag = 2)]
+    pub removals: Vec<String>,
 }
 
 #[derive(Clone, Message)]

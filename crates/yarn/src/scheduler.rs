@@ -1,6 +1,6 @@
 //! A master's calls to the ResourceManager.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hadoop_native::security::user::Token;
@@ -20,6 +20,9 @@ static PROTOCOL: Protocol = Protocol {
 /// The place whose count is the real total. Counts for hosts and racks only say where that would best be.
 pub const ANYWHERE: &str = "*";
 
+/// What a ResourceManager says after a restart or a failover.
+const NOT_REGISTERED: &str = "ApplicationMasterNotRegisteredException";
+
 /// Those of Hadoop's `RMContainerAllocator`, in which the smaller goes first.
 const REDUCE_PRIORITY: i32 = 10;
 const MAP_PRIORITY: i32 = 20;
@@ -34,6 +37,8 @@ pub struct Requests {
     pub asks: BTreeMap<Ask, usize>,
     /// Containers to give back.
     pub releases: Vec<Container>,
+    /// Hosts on which to grant nothing, or with `false` to grant again.
+    pub avoided: BTreeMap<String, bool>,
     /// How far the job is, from 0 to 1.
     pub progress: f32,
 }
@@ -48,6 +53,8 @@ pub struct Allocation {
     pub headroom: Resources,
     /// The racks of nodes that have joined or changed.
     pub racks: Vec<(String, String)>,
+    /// The hosts that the cluster has given up on.
+    pub lost_nodes: Vec<String>,
 }
 
 /// Room on a node.
@@ -95,6 +102,8 @@ pub struct Scheduler {
     registration: messages::RegisterRequest,
     sizes: [Resources; 2],
     response_id: i32,
+    /// What a ResourceManager forgets when it restarts: all asks, avoided hosts, and releases that it has not confirmed.
+    standing: Requests,
     node_tokens: BTreeMap<(String, i32), Token>,
     /// The largest container that the job's queue allows.
     pub largest: Resources,
@@ -119,6 +128,7 @@ impl Scheduler {
             },
             sizes,
             response_id: 0,
+            standing: Requests::default(),
             node_tokens: BTreeMap::new(),
             largest: Resources::default(),
             queue: String::new(),
@@ -132,6 +142,32 @@ impl Scheduler {
     /// One heartbeat. A call that is repeated gets the same answer again, so none is lost. [`Error::Killed`] says
     /// that the ResourceManager is done with this master.
     pub fn allocate(&mut self, requests: &Requests) -> Result<Allocation> {
+        self.standing.asks.extend(requests.asks.clone());
+        self.standing.avoided.extend(requests.avoided.clone());
+        self.standing.releases.extend_from_slice(&requests.releases);
+        let mut answer = self.send(requests);
+        while answer.as_ref().is_err_and(|error| error.is(NOT_REGISTERED)) {
+            answer = self.register_again().and_then(|()| self.send(&self.standing));
+        }
+        match answer {
+            Err(error) if error.is("ApplicationAttemptNotFoundException") || error.is("InvalidToken") => {
+                Err(Error::Killed)
+            }
+            other => Ok(self.take(other?)),
+        }
+    }
+
+    fn register_again(&mut self) -> Result<(), CallError> {
+        self.response_id = 0;
+        match self.call::<messages::RegisterResponse>("registerApplicationMaster", &self.registration) {
+            // The call arrived twice.
+            Err(error) if error.is("InvalidApplicationMasterRequestException") => Ok(()),
+            other => other.map(drop),
+        }
+    }
+
+    fn send(&self, requests: &Requests) -> Result<messages::AllocateResponse, CallError> {
+        let hosts = |is_avoided| requests.avoided.iter().filter(move |it| *it.1 == is_avoided).map(|it| it.0.clone());
         let ask = |((kind, place), &count): (&Ask, &usize)| messages::ResourceRequest {
             priority: messages::Priority { value: if *kind == TaskKind::Map { MAP_PRIORITY } else { REDUCE_PRIORITY } },
             place: place.clone(),
@@ -143,15 +179,21 @@ impl Scheduler {
         let request = messages::AllocateRequest {
             asks: requests.asks.iter().map(ask).collect(),
             releases: requests.releases.iter().map(|container| container.message.id.clone()).collect(),
+            blacklist: messages::BlacklistRequest {
+                additions: hosts(true).collect(),
+                removals: hosts(false).collect(),
+            },
             response_id: self.response_id,
             progress: requests.progress,
         };
-        let response: messages::AllocateResponse = match self.call("allocate", &request) {
-            Err(error) if error.is("ApplicationAttemptNotFoundException") || error.is("InvalidToken") => {
-                return Err(Error::Killed);
-            }
-            other => other?,
-        };
+        self.call("allocate", &request)
+    }
+
+    fn take(&mut self, response: messages::AllocateResponse) -> Allocation {
+        // Those of `NodeStateProto` for unhealthy, decommissioned, lost and shut down.
+        const UNUSABLE: [i32; 4] = [3, 4, 5, 8];
+        let ended: BTreeSet<_> = response.ended.iter().map(|status| status.id.id as u64).collect();
+        self.standing.releases.retain(|container| !ended.contains(&container.number));
         self.response_id = response.response_id;
         response.new_token.into_iter().for_each(|token| self.service.use_token(token.into()));
         self.node_tokens
@@ -162,16 +204,18 @@ impl Scheduler {
             node_token: self.node_tokens.get(&(message.node.host.clone(), message.node.port)).cloned(),
             message,
         };
-        Ok(Allocation {
+        let lost = response.updated_nodes.iter().filter(|node| UNUSABLE.contains(&node.state));
+        Allocation {
+            lost_nodes: lost.map(|node| node.id.host.clone()).collect(),
             granted: response.granted.into_iter().map(container).collect(),
             ended: response.ended.into_iter().map(interpret).collect(),
             headroom: response.headroom.map(Into::into).unwrap_or_default(),
             racks: response.updated_nodes.into_iter().map(|node| (node.id.host, node.rack)).collect(),
-        })
+        }
     }
 
     /// Ends the application.
-    pub fn finish(&self, state: &JobState) -> Result<()> {
+    pub fn finish(&mut self, state: &JobState) -> Result<()> {
         let (final_status, diagnostics) = match state {
             JobState::Succeeded => (1, String::new()),
             JobState::Failed(failure) => (2, failure.to_string()),
@@ -179,10 +223,14 @@ impl Scheduler {
         };
         let request = messages::FinishRequest { diagnostics, final_status };
         // The answer is no until the ResourceManager has stored the result.
-        while !self.call::<messages::FinishResponse>("finishApplicationMaster", &request)?.is_unregistered {
-            std::thread::sleep(Duration::from_millis(10));
+        loop {
+            match self.call::<messages::FinishResponse>("finishApplicationMaster", &request) {
+                Ok(answer) if answer.is_unregistered => return Ok(()),
+                Ok(_) => std::thread::sleep(Duration::from_millis(10)),
+                Err(error) if error.is(NOT_REGISTERED) => self.register_again()?,
+                Err(error) => return Err(error.into()),
+            }
         }
-        Ok(())
     }
 
     fn call<T: Message + Default>(&self, method: &str, request: &impl Message) -> Result<T, CallError> {

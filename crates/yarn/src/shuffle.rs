@@ -55,6 +55,7 @@ impl ShuffleClient {
     }
 
     /// Asks the service at `server` for one partition of each of these maps. They come in that order.
+    /// `NotFound` means that it answered, but not with those.
     pub fn request(&self, server: &str, partition: u32, maps: &[String]) -> io::Result<MapOutputs> {
         let target = format!("/mapOutput?job={}&reduce={partition}&map={}", self.job, maps.join(","));
         // Hadoop's `SecureShuffleUtils.buildMsgFrom`.
@@ -64,7 +65,8 @@ impl ShuffleClient {
             request.header("name", "mapreduce").header("version", "1.0.0").call().map_err(ureq::Error::into_io)?;
         if response.status() != 200 {
             let explanation = response.body_mut().read_to_string().unwrap_or_default();
-            return Err(io::Error::other(format!("it answered {}: {}", response.status(), explanation.trim())));
+            let answer = format!("it answered {}: {}", response.status(), explanation.trim());
+            return Err(io::Error::new(io::ErrorKind::NotFound, answer));
         }
         if response.headers().get("ReplyHash").is_none_or(|reply| *reply != self.hash(&url_hash)) {
             return Err(io::Error::other("what answered does not know the job's secret"));

@@ -4,6 +4,10 @@
   <property><name>yarn.application.classpath</name><value>${cluster.state}/conf,@JARS@/*</value></property>
   <property><name>yarn.log-aggregation-enable</name><value>true</value></property>
   <property><name>yarn.cluster.max-application-priority</name><value>10</value></property>
+  <property><name>yarn.resourcemanager.recovery.enabled</name><value>true</value></property>
+  <property><name>yarn.resourcemanager.fs.state-store.uri</name><value>file://${cluster.state}/data/applications</value></property>
+  <!-- So that tests do not wait long for nodes to find a ResourceManager that has restarted. -->
+  <property><name>yarn.resourcemanager.connect.retry-interval.ms</name><value>1000</value></property>
 
   <property><name>yarn.nodemanager.hostname</name><value>${cluster.node}</value></property>
   <property><name>yarn.nodemanager.address</name><value>${cluster.node}:8041</value></property>

@@ -25,5 +25,7 @@
 
   <!-- Hadoop's default, which mapmill must live with. Stock jobs do not. -->
   <property><name>yarn.nodemanager.vmem-check-enabled</name><value>true</value></property>
+  <!-- Otherwise ContainersMonitorImpl leaves both checks to cgroups, which this cluster does not use. -->
+  <property><name>yarn.nodemanager.resource.memory.enforced</name><value>false</value></property>
   <property><name>yarn.nodemanager.container-monitor.interval-ms</name><value>200</value></property>
 </configuration>

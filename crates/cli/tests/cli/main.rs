@@ -7,6 +7,7 @@ mod conformance;
 mod docs;
 mod examples;
 mod explanations;
+mod faults;
 mod fs;
 mod inputs;
 mod model;

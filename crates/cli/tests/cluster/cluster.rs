@@ -46,7 +46,7 @@ impl Cluster {
     pub fn start(&self, command: &str) -> (Child, String) {
         let mut shell = self.place.command("sh", &["-c", &format!("{}exec {command}", self.prelude)]);
         let child = shell.stderr(File::create(self.place.path("log")).unwrap()).spawn().unwrap();
-        eventually(|| self.place.read("log").contains("The url to track"));
+        eventually(|| self.place.read("log").split_once("application_").is_some_and(|it| it.1.contains('\n')));
         (child, application_in(&self.place.read("log")))
     }
 
@@ -133,10 +133,10 @@ pub fn application_in(log: &str) -> String {
     format!("application_{}", rest.split(|it: char| !it.is_ascii_digit() && it != '_').next().unwrap())
 }
 
-/// The value of a counter in a streaming job's log, or 0.
+/// The last value of a counter in a streaming job's log, or 0.
 pub fn counter(ended: &Ended, name: &str) -> u64 {
     let log = ended.stderr();
-    log.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap_or(0)
+    log.lines().rev().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap_or(0)
 }
 
 /// So many blocks of 512 bytes, each of 64 lines.

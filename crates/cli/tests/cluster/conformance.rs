@@ -26,7 +26,12 @@ fn check(is_small_job_mode_on: bool) {
         let settings = format!("-Dmapred.map.tasks=1 -Dmapreduce.job.ubertask.enable={is_small_job_mode_on}");
         cluster.shell(&format!("cd c/{name}; mapmill streaming {settings} {job}"))
     };
-    let endings: Vec<_> = cases.iter().map(run).collect();
+    // A job spends most of its time waiting for YARN's heartbeats.
+    let endings: Vec<_> = std::thread::scope(|scope| {
+        let lanes =
+            cases.chunks(cases.len().div_ceil(4)).map(|it| scope.spawn(|| it.iter().map(run).collect::<Vec<_>>()));
+        lanes.collect::<Vec<_>>().into_iter().flat_map(|lane| lane.join().unwrap()).collect()
+    });
     cluster.shell("hadoop fs -get $H/c got").succeeds();
     for (case, ended) in cases.iter().zip(&endings) {
         case.assert_matches(ended, &cluster.place.path(format!("got/{}/out", case.name())));

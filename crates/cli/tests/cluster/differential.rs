@@ -60,9 +60,11 @@ proptest! {
         reducer in select(&["cat", "uniq -c", "org.apache.hadoop.mapred.lib.IdentityReducer"][..]),
         (input, output) in (storage(), storage()),
     ) {
+        // Hadoop's comparator takes each of two keys that lack a field for the lesser, so here keys have every field.
+        let (key_fields, padding) = if sort_by.is_some() { (5, &["zz"; 4][..]) } else { (key_fields, &[][..]) };
         // Hadoop leaves the order of a key's values open, so here a key has but one, and no keys tie.
         let line = |(number, words): &(i32, Vec<&str>)| {
-            let line = [number.to_string().as_str()].iter().chain(words).copied().collect::<Vec<_>>().join(separator);
+            let line = [number.to_string().as_str()].iter().chain(words).chain(padding).copied().collect::<Vec<_>>().join(separator);
             let fields: Vec<_> = line.split(separator).collect();
             let has_value = number % 2 == 0 && fields.len() >= key_fields;
             let fields = fields.into_iter().take(key_fields).chain(has_value.then_some("v"));

@@ -34,12 +34,12 @@ fn a_kill_from_either_side_leaves_nothing_and_is_announced_once() {
         let listener = Listener::answering(&[200]);
         let (mut client, application) = start_stuck(&cluster, &format!("{options} '{}'", listener.option()));
         match killer {
-            "client" => kill_process(Pid::from_child(&client), Signal::INT).unwrap(),
+            "client" => kill_process(Pid::from_child(&client), Signal::TERM).unwrap(),
             _ => drop(cluster.shell(&format!("yarn application -kill {application}")).succeeds()),
         }
         let status = client.wait().unwrap();
         match (killer, options) {
-            ("client", _) => assert_eq!(status.signal(), Some(Signal::INT.as_raw())),
+            ("client", _) => assert_eq!(status.signal(), Some(Signal::TERM.as_raw())),
             (_, "-background") => eventually(|| !listener.requests().is_empty()),
             _ => assert!(status.code() == Some(1) && cluster.place.read("log").contains("failed with state KILLED")),
         }
@@ -92,7 +92,7 @@ fn a_task_is_tried_four_times_and_its_failure_explains_itself() {
 #[ignore = "needs the test cluster"]
 fn the_next_job_sweeps_up_after_a_client_and_a_master_that_were_killed_outright() {
     let cluster = Cluster::with_input("a\n", 512);
-    let (mut client, application) = start_stuck(&cluster, "");
+    let (mut client, application) = start_stuck(&cluster, "-Dmapreduce.am.max-attempts=1");
     client.kill().and_then(|()| client.wait()).unwrap();
     cluster.shell("kill -9 $(ps -o ppid= -p $(cat pid))").succeeds();
     eventually(|| report(&application)["state"] == "FAILED");

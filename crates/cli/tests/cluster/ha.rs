@@ -30,7 +30,7 @@ fn mapmill_fits_its_containers_and_a_command_that_does_not_is_told_what_to_raise
         .shell(&format!("{job} -output $H/out -mapper 'seq -f %099.0f 3000000' -reducer 'wc -l' -numReduceTasks 2"));
     assert_eq!(counter(&ended, "Reduce input records"), 12_000_000, "{}", ended.stderr());
 
-    cluster.place.write_script("hog.sh", "#!/bin/sh\n{ head -c 1500M /dev/zero; sleep 60; } | tail -n 1");
+    cluster.place.write_script("hog.sh", "#!/bin/sh\n{ head -c 1500M /dev/zero; sleep 20; } | tail -n 1");
     let ended = cluster.shell(&format!("{job} -output $H/hog -mapper hog.sh -Dmapreduce.job.maps=1 {NOT_UBER}"));
     ended.fails_with("its container used too much memory").says("mapreduce.map.memory.mb");
 }

@@ -12,6 +12,7 @@ mod cluster;
 mod conformance;
 mod differential;
 mod endings;
+mod faults;
 mod fs;
 mod ha;
 mod hdfs;

@@ -176,6 +176,9 @@ fn upload_shipped_files(
             // A node unpacks an archive by the ending of its name on HDFS.
             let copy = format!("file-{}{}", remote_files.len(), ending.unwrap_or(&""));
             let remote = if is_in_place { source.clone() } else { directory.join(&copy) };
+            if let Some(ending) = ending.filter(|_| !is_on_hdfs(&source)) {
+                crate::archive::check_size(&source, ending).at("ship", &source)?;
+            }
             if !is_in_place {
                 copy_tree(files, &source, &remote).at("ship", &source)?;
             }

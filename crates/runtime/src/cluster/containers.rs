@@ -54,12 +54,13 @@ impl Containers {
         Self { yard, held, news, asked, must_review_asks: true, last_busy: Some(Instant::now()) }
     }
 
-    fn take(&mut self, Allocation { mut granted, ended, headroom, racks }: Allocation, master: &Master) {
+    fn take(&mut self, Allocation { mut granted, ended, headroom, racks, lost_nodes }: Allocation, master: &Master) {
         self.yard.racks.extend(racks);
         for end in ended.into_iter().filter(|end| self.held.contains_key(&WorkerId(end.number))) {
             let event = if end.ending == Ending::Withdrawn { Event::WorkerWithdrawn } else { Event::WorkerLost };
             self.news.push_back(event(WorkerId(end.number), end.reason));
         }
+        self.news.extend(lost_nodes.into_iter().map(Event::NodeLost));
         // As in Hadoop's `assignMapsWithLocality`, a far container must not take the map that a near one came for.
         let is_wanted =
             |place: &str| self.asked.get(&(TaskKind::Map, place.into())).is_some_and(|count| *count != Some(0));
@@ -129,14 +130,16 @@ impl WorkerSupply for Containers {
             let (nodes, container, events) = (yard.nodes.clone(), container.clone(), yard.events.clone());
             let launch = yard.launch.clone().with_argument(id.0);
             mapmill_rpc::runtime().spawn(async move {
-                nodes
-                    .start(&container, &launch)
-                    .await
-                    .map_err(|it| events.send(Event::WorkerLost(id, it.to_string())).is_ok())
+                let started = nodes.start(&container, &launch).await;
+                started.map_err(|it| events.send(Event::WorkerLost(id, it.to_string())).is_ok())
             });
             link
         });
         let _ = link.send(message);
+    }
+
+    fn avoid(&mut self, host: String, is_avoided: bool) {
+        let _ = self.yard.requests.send(Requests { avoided: [(host, is_avoided)].into(), ..Requests::default() });
     }
 
     /// The worker exits when its connection closes. If it cannot, its node kills it at the ResourceManager's word.

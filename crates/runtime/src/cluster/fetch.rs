@@ -47,35 +47,70 @@ impl ThroughService {
         }
     }
 
-    /// Fetches some maps of one node, and tries again while that makes progress or patience lasts.
-    fn fetch_batch(&self, mut maps: &[&FinishedMap], input: &Copying<'_>) -> Result<()> {
-        let (mut give_up, mut pause) = (None, FIRST_PAUSE);
-        loop {
-            // A writer that fails is in the middle of a segment, so it is not used again.
-            let spare = self.writers.lock().pop();
-            let (mut writer, wanted) = (spare.map_or_else(|| SegmentWriter::new(&self.store), Ok)?, maps.len());
-            let fetched = self.request(&mut maps, input, &mut writer);
-            count_spills(input.reporter, &mut writer);
-            let Err(error) = fetched else {
-                self.writers.lock().push(writer);
-                return Ok(());
-            };
-            give_up = give_up.filter(|_| maps.len() == wanted);
-            if Instant::now() >= *give_up.get_or_insert(Instant::now() + self.patience) {
-                return Err(error);
+    /// Fetches the maps of one node. It gives up on what is damaged, and on what does not come while patience lasts.
+    fn fetch_node(&self, mut maps: &[&FinishedMap], input: &Copying<'_>) -> Result<()> {
+        let (mut width, mut failing_since, mut pause) = (ShuffleClient::BATCH, None, FIRST_PAUSE);
+        while !maps.is_empty() {
+            let (wanted, was_failing) = (maps.len(), failing_since.is_some());
+            let fetched = self.with_writer(input, |writer| self.request(&mut maps, width, input, writer));
+            if maps.len() < wanted {
+                (failing_since, pause) = (None, FIRST_PAUSE);
             }
+            let Err(error) = fetched else { continue };
             input.reporter.alive()?;
-            thread::sleep(pause);
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            let is_overdue = failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience && width == 1;
+            let hopeless = match &error {
+                _ if !is_of_source(&error) => return Err(error),
+                Error::Damaged(_) => usize::from(was_failing && maps.len() == wanted),
+                Error::Cluster(_) if is_overdue => maps.len(),
+                _ => usize::from(is_overdue),
+            };
+            // One missing output spoils a whole request, so from now on each has its own.
+            width = 1;
+            if hopeless > 0 {
+                (input.give_up)(maps.split_off(..hopeless).expect("there are as many"), &error);
+            } else {
+                thread::sleep(pause);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
         }
+        Ok(())
     }
 
-    /// Takes each map off `maps` as it arrives.
-    fn request(&self, maps: &mut &[&FinishedMap], input: &Copying<'_>, writer: &mut SegmentWriter) -> Result<()> {
+    fn read_own(&self, map: &FinishedMap, input: &Copying<'_>) -> Result<()> {
+        match self.with_writer(input, |writer| self.files.fetch(std::slice::from_ref(map), input, writer)) {
+            Err(error) if is_of_source(&error) => (input.give_up)(&[map], &error),
+            other => other?,
+        }
+        Ok(())
+    }
+
+    /// A writer that fails is in the middle of a segment, so it is not used again.
+    fn with_writer(&self, input: &Copying<'_>, fetch: impl FnOnce(&mut SegmentWriter) -> Result<()>) -> Result<()> {
+        let spare = self.writers.lock().pop();
+        let mut writer = spare.map_or_else(|| SegmentWriter::new(&self.store), Ok)?;
+        let fetched = fetch(&mut writer);
+        count_spills(input.reporter, &mut writer);
+        fetched.map(|()| self.writers.lock().push(writer))
+    }
+
+    /// Asks for up to `width` maps, and takes each off `maps` as it arrives. [`Error::Cluster`] means no answer at all.
+    fn request(
+        &self,
+        maps: &mut &[&FinishedMap],
+        width: usize,
+        input: &Copying<'_>,
+        writer: &mut SegmentWriter,
+    ) -> Result<()> {
         let server = maps[0].server.clone().ok_or(Error::Cluster("a map's node has no shuffle service".into()))?;
-        let names: Vec<_> = maps.iter().map(|map| map.attempt.name(self.job)).collect();
-        let fetching = || format!("fetch map output from {server}");
-        let mut outputs = self.client.request(&server, input.partition, &names).cannot(fetching)?;
+        let names: Vec<_> = maps.iter().take(width).map(|map| map.attempt.name(self.job)).collect();
+        let fetching = || format!("read map output from {server}");
+        let mut outputs = match self.client.request(&server, input.partition, &names) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(Error::Cluster(format!("cannot {}: {error}", fetching())));
+            }
+            other => other.cannot(fetching)?,
+        };
         for name in &names {
             let output = outputs.next_output(name).cannot(fetching)?;
             let (bytes, source) = (output.limit(), format!("the output of {name} on {server}"));
@@ -93,7 +128,7 @@ impl Shuffle for ThroughService {
         self.files.write(map, output, merger).map(|()| self.own_server.clone())
     }
 
-    fn fetch(&self, maps: &[FinishedMap], input: &Copying<'_>, writer: &mut SegmentWriter) -> Result<()> {
+    fn fetch(&self, maps: &[FinishedMap], input: &Copying<'_>, _: &mut SegmentWriter) -> Result<()> {
         let mut by_server = BTreeMap::<_, Vec<_>>::new();
         // A container is not told of a disk that has filled up, but the service still reads from it.
         let (own, others): (Vec<_>, Vec<_>) =
@@ -105,15 +140,21 @@ impl Shuffle for ThroughService {
         let (threads, nodes) = (nodes.len().min(self.parallel_copies), Mutex::new(nodes));
         let copy = || {
             let mut queue = std::iter::from_fn(|| nodes.lock().pop_front());
-            let copied = queue
-                .try_for_each(|maps| maps.chunks(ShuffleClient::BATCH).try_for_each(|it| self.fetch_batch(it, input)));
-            copied.inspect_err(|_| nodes.lock().clear())
+            queue.try_for_each(|maps| self.fetch_node(&maps, input)).inspect_err(|_| nodes.lock().clear())
         };
         thread::scope(|scope| {
             let copiers: Vec<_> = (0..threads).map(|_| scope.spawn(copy)).collect();
-            let read = self.files.fetch(&own, input, writer);
+            let read = own.iter().try_for_each(|map| self.read_own(map, input));
             copiers.into_iter().try_for_each(|copier| copier.join().unwrap_or_else(|it| resume_unwind(it))).and(read)
         })
+    }
+}
+
+/// Whether an error lies with the map's output or its server, and not with the reduce's own scratch.
+fn is_of_source(error: &Error) -> bool {
+    match error {
+        Error::Io { action, .. } => action.starts_with("read "),
+        other => matches!(other, Error::Damaged(_) | Error::Cluster(_)),
     }
 }
 

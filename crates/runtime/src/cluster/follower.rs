@@ -36,6 +36,8 @@ pub(super) struct Follower {
 
 #[derive(Default)]
 struct Seen {
+    /// The address of the latest master, and how many events it has given.
+    master: String,
     events: usize,
     kill: Option<Instant>,
     notice: String,
@@ -113,6 +115,9 @@ impl Follower {
     fn watch_master(&self, address: &str, seen: &mut Seen) -> io::Result<Option<JobStatus>> {
         let stream = handshake::connect(address, handshake::CLIENT, &self.secret)?;
         stream.set_read_timeout(Some(MASTER_SILENCE))?;
+        if std::mem::replace(&mut seen.master, address.into()) != address {
+            seen.events = 0;
+        }
         link::send(&stream, &seen.events)?;
         let (mut from_master, mut has_asked) = (BufReader::new(&stream), false);
         // A job that has begun its commit completes it.

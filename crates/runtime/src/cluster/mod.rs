@@ -6,6 +6,7 @@ mod fetch;
 mod follower;
 mod handshake;
 mod job_file;
+mod journal;
 mod master;
 mod node;
 mod program_cache;
@@ -14,5 +15,6 @@ mod staging;
 
 pub use client::kill_on_cluster;
 pub(crate) use client::start;
+pub(crate) use journal::Journal;
 pub(crate) use master::serve_as_master;
 pub(crate) use node::serve_as_worker;

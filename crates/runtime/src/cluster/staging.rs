@@ -103,11 +103,9 @@ pub(super) fn wind_up(job: &JobContext, directory: &Path, state: &JobState) -> R
 
 /// The same for a job that has not succeeded, by a process that may be killed at any moment. What it does not get to,
 /// a later sweep does.
-pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: impl FnOnce() -> JobState) {
+pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: &JobState) {
     job.files().remove(job.output.staging());
-    if job.spec.settings.optional(&properties::NOTIFICATION_URL).is_some() {
-        let _ = notification::send(job, &state());
-    }
+    let _ = notification::send(job, state);
     job.files().remove(directory);
 }
 

@@ -58,6 +58,8 @@ impl Launch {
         let private = private_directory(task);
         private.as_deref().map_or(Ok(()), |directory| task.job.here.shipment.link_into(directory))?;
         let result = work().map_err(|error| self.debug(task, error));
+        let directory = private.as_ref().unwrap_or(&task.job.here.shipment.directory);
+        let result = result.and_then(|()| task.output.adopt_strays(directory));
         private.inspect(|directory| _ = Local.remove(directory));
         result
     }

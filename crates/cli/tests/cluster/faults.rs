@@ -1,0 +1,214 @@
+//! Each fault strikes a running job, whose output is then that of a run without it.
+
+use std::path::PathBuf;
+use std::process::Child;
+
+use crate::cluster::{Cluster, MASTER, NODES, NOT_UBER, blocks, json, names_in, resource_manager, staging_area};
+use crate::place::{eventually, repository};
+
+/// Each attempt notes its host and its worker, and waits while there is a file `hold-TASK` or `hold-ATTEMPT`.
+const COMMAND: &str = r#"#!/bin/sh
+attempt=${mapreduce_task_attempt_id#attempt_*_*_}
+echo "$NM_HOST $PPID" >"$1/.$attempt" && mv "$1/.$attempt" "$1/seen/$attempt"
+while [ -e "$1/hold-${attempt%_*}" ] || [ -e "$1/hold-$attempt" ]; do sleep 0.1; done
+exec cat
+"#;
+const LAST_MAP: &str = "m_000005";
+const NO_BACKUPS: &str = "-Dmapreduce.map.speculative=false -Dmapreduce.reduce.speculative=false";
+
+/// A job of six maps and two reduces, which start only after all maps.
+struct Victim {
+    cluster: Cluster,
+    client: Child,
+    application: String,
+}
+
+impl Victim {
+    /// Returns once five maps are done and the last one is held.
+    fn start(hold: &str, options: &str) -> Self {
+        let cluster = Cluster::with_input(blocks(6), 512);
+        cluster.place.write_script("command.sh", COMMAND);
+        cluster.place.shell(&format!("mkdir seen; touch hold-{hold}")).succeeds();
+        let (client, application) = cluster.start(&format!(
+            "mapmill streaming -input $H/in -output $H/out -mapper \"command.sh $PWD\" -reducer \"command.sh $PWD\" \
+             -numReduceTasks 2 {NOT_UBER} -Dmapreduce.job.reduce.slowstart.completedmaps=1 \
+             -Dmapreduce.reduce.shuffle.fetch.retry.timeout-ms=1000 {options}"
+        ));
+        eventually(|| cluster.place.read("log").contains("map 83%") && cluster.place.list("seen").len() >= 6);
+        Self { cluster, client, application }
+    }
+
+    /// The host and the worker's process of an attempt.
+    fn place_of(&self, attempt: &str) -> (String, String) {
+        eventually(|| self.cluster.place.path(format!("seen/{attempt}")).exists());
+        let noted = self.cluster.place.read(&format!("seen/{attempt}"));
+        noted.trim().split_once(' ').map(|(host, process)| (host.into(), process.into())).unwrap()
+    }
+
+    fn shell(&self, script: &str) {
+        self.cluster.shell(script).succeeds();
+    }
+
+    /// Lets the job go on, checks its output and gives its log.
+    fn finish(mut self) -> String {
+        self.shell("rm -f hold-*");
+        let (has_succeeded, log) = (self.client.wait().unwrap().success(), self.cluster.place.read("log"));
+        assert!(has_succeeded && log.contains("Map input records=384\n"), "{log}");
+        self.shell(
+            "mapmill streaming -jt local -input $H/in -output $H/calm -mapper cat -reducer cat -numReduceTasks 2",
+        );
+        assert!(self.cluster.files("out") == self.cluster.files("calm"));
+        self.cluster.assert_holds(&["calm", "in", "out"]);
+        log
+    }
+}
+
+#[track_caller]
+fn assert_says(log: &str, texts: &[&str]) {
+    assert!(texts.iter().all(|text| log.contains(text)), "{texts:?} are not all in:\n{log}");
+}
+
+/// Revives the daemons when it is dropped, so that one test's failure does not spoil the next.
+struct Outage<'a>(&'a Cluster, String);
+
+impl<'a> Outage<'a> {
+    fn of(cluster: &'a Cluster, daemons: String) -> Self {
+        cluster.shell(&format!("'{}/scripts/cluster' kill {daemons}", repository().display())).succeeds();
+        Self(cluster, daemons)
+    }
+}
+
+impl Drop for Outage<'_> {
+    fn drop(&mut self) {
+        self.0.shell(&format!("'{}/scripts/cluster' revive {}", repository().display(), self.1)).succeeds();
+    }
+}
+
+fn latest_master(application: &str) -> serde_json::Value {
+    let mut attempts = resource_manager(&format!("apps/{application}/appattempts"))["appAttempts"]["appAttempt"].take();
+    attempts.as_array_mut().unwrap().pop().unwrap()
+}
+
+fn state_directory(cluster: &Cluster) -> PathBuf {
+    PathBuf::from(cluster.shell("echo $HADOOP_CONF_DIR").succeeds().trim()).join("../data")
+}
+
+/// Its NodeManager keeps its process id in a file.
+fn kill_master_command(cluster: &Cluster, application: &str) -> String {
+    let container = latest_master(application)["containerId"].as_str().unwrap().to_owned();
+    let search = format!("cat $(find '{}' -name {container}.pid)", state_directory(cluster).display());
+    format!("kill -KILL {}", cluster.shell(&search).succeeds().trim())
+}
+
+fn job_files(application: &str) -> Vec<String> {
+    names_in(&format!("{}/{}", staging_area(), application.replace("application", "job")))
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_killed_worker_costs_one_attempt() {
+    let job = Victim::start(LAST_MAP, NO_BACKUPS);
+    let (host, worker) = job.place_of("m_000005_0");
+    job.shell(&format!("kill -KILL {worker}"));
+    assert_ne!(job.place_of("m_000005_1").0, host);
+    assert_says(&job.finish(), &["Failed map tasks=1\n", "Launched map tasks=7\n"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_frozen_worker_times_out() {
+    let job = Victim::start(LAST_MAP, &format!("{NO_BACKUPS} -Dmapreduce.task.timeout=6000"));
+    job.shell(&format!("kill -STOP {}", job.place_of("m_000005_0").1));
+    job.place_of("m_000005_1");
+    assert_says(&job.finish(), &["its container has not answered", "Failed map tasks=1\n"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_straggler_loses_to_its_backup_by_default() {
+    let job = Victim::start("m_000005_0", "");
+    job.place_of("r_000000_0");
+    assert_says(&job.finish(), &["Killed map tasks=1\n", "Launched map tasks=7\n"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn damaged_and_missing_map_output_is_made_again() {
+    let job = Victim::start(LAST_MAP, NO_BACKUPS);
+    let (data, id) = (state_directory(&job.cluster), job.application.replace("application", "attempt"));
+    let output = |map| format!("$(find '{}' -name {id}_m_00000{map}_0 -path '*/output/*')", data.display());
+    job.shell(&format!("printf XX | dd of={}/file.out bs=1 seek=40 conv=notrunc; rm -r {}", output(0), output(1)));
+    assert_says(&job.finish(), &["is damaged", "Maps whose output was lost=2\n", "Launched map tasks=8\n"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_node_dies_with_its_map_output_and_its_blocks() {
+    let (job, outside) = (Victim::start(LAST_MAP, NO_BACKUPS), Cluster::new());
+    let masters = latest_master(&job.application)["nodeId"].as_str().unwrap().to_owned();
+    let hosts = (0..5).map(|map| job.place_of(&format!("m_00000{map}_0")).0);
+    let held = job.place_of("m_000005_0").0;
+    let hosts: Vec<_> = hosts.filter(|host| !masters.starts_with(host)).collect();
+    let host = hosts.iter().find(|host| **host != held).unwrap_or(&hosts[0]);
+    let outage = Outage::of(&outside, format!("NodeManager-{host} DataNode-{host}"));
+    job.shell("rm hold-*");
+    eventually(|| job.cluster.place.read("log").contains("completed successfully"));
+    drop(outage);
+    assert_says(&job.finish(), &["will be made again", "Maps whose output was lost="]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_new_master_keeps_the_finished_maps() {
+    let job = Victim::start(LAST_MAP, NO_BACKUPS);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    eventually(|| job_files(&job.application).iter().any(|name| name.starts_with("mapmill.outcomes")));
+    job.shell(&kill_master_command(&job.cluster, &job.application));
+    job.place_of("m_000005_1000");
+    assert_says(&job.finish(), &["taken over with 5 tasks done", "Launched map tasks=1\n"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_new_master_finishes_a_commit_that_was_cut_short() {
+    let cluster = Cluster::with_input(blocks(8), 4096);
+    // Each key's directory takes a rename of its own.
+    let job = "mapmill run -i $H/in --split-by-key --overwrite --reduce";
+    cluster.shell("mapmill run -i $H/in -o $H/out --on local").succeeds();
+    cluster.place.write("go.sh", "until [ -e $1/go ]; do sleep 0.1; done; cat");
+    let (mut client, application) = cluster.start(&format!("{job} \"sh go.sh $PWD\" -o $H/out"));
+    eventually(|| resource_manager(&format!("apps/{application}"))["app"]["state"] == "RUNNING");
+    let kill = kill_master_command(&cluster, &application);
+    cluster.place.write("go", "");
+    eventually(|| job_files(&application).iter().any(|name| name == "mapmill.commit"));
+    cluster.place.shell(&kill).succeeds();
+    assert_eq!(cluster.list("out"), ["_SUCCESS", "part-00000"], "the commit was over too soon");
+    assert!(client.wait().unwrap().success(), "{}", cluster.place.read("log"));
+    assert_says(&cluster.place.read("log"), &["a new one is finishing its commit"]);
+    assert!(cluster.shell("mapmill fs -cat \"$H/out/0*/part-00000\"").succeeds() == blocks(8));
+    assert_eq!(cluster.list("out").len(), 8 * 64 + 1);
+    cluster.assert_holds(&["in", "out"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_job_rides_out_a_restart_of_the_resource_manager() {
+    let job = Victim::start(LAST_MAP, NO_BACKUPS);
+    let started = || json(&format!("http://{MASTER}:8088/ws/v1/cluster/info"))["clusterInfo"]["startedOn"].take();
+    let before = started();
+    drop(Outage::of(&job.cluster, format!("ResourceManager-{MASTER}")));
+    assert_ne!(started(), before);
+    eventually(|| resource_manager("metrics")["clusterMetrics"]["activeNodes"] == NODES.len());
+    let log = job.finish();
+    assert!(log.contains("Launched map tasks=6\n") && !log.contains("master was lost"), "{log}");
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_node_on_which_tasks_keep_failing_is_set_aside() {
+    let cluster = Cluster::with_input(blocks(24), 512);
+    cluster.place.write_script("picky.sh", &format!("#!/bin/sh\n[ $NM_HOST != {} ] && sleep 0.5 && cat", NODES[1]));
+    let ended = cluster.shell("mapmill streaming -input $H/in -output $H/out -mapper picky.sh");
+    ended.says(&format!("{} is set aside", NODES[1])).succeeds();
+    assert_eq!(cluster.read("out/part-00000"), blocks(24).replace('\n', "\t\n"));
+}

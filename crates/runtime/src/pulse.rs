@@ -1,0 +1,40 @@
+//! What a worker says of its attempt at each heartbeat.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use mapmill_job::ToMaster;
+use mapmill_streaming::processor_time;
+
+use crate::Task;
+
+/// The kernel counts time in hundredths of a second, so a shorter look would tell little.
+const LOOK: Duration = Duration::from_millis(200);
+
+pub(crate) struct Pulse {
+    /// The directory in `/proc` of the thread that runs attempts.
+    thread: PathBuf,
+    /// During a silence, when the attempt was last looked at and the processor time that it had used.
+    last_look: Option<(Instant, Duration)>,
+    is_computing: bool,
+}
+
+impl Pulse {
+    pub fn of_this_thread() -> Self {
+        let thread = std::fs::canonicalize("/proc/thread-self").unwrap_or_default();
+        Self { thread, last_look: None, is_computing: false }
+    }
+
+    pub fn take(&mut self, task: &Task) -> ToMaster {
+        if let Some(progress) = task.reporter.report() {
+            self.last_look = None;
+            return ToMaster::Progress(progress);
+        }
+        if self.last_look.is_none_or(|(time, _)| time.elapsed() >= LOOK) {
+            let used = processor_time(&self.thread, &task.group);
+            let last = self.last_look.replace((Instant::now(), used));
+            self.is_computing = last.is_some_and(|(time, before)| used.saturating_sub(before) > time.elapsed() / 10);
+        }
+        ToMaster::Silent { is_computing: self.is_computing }
+    }
+}
