@@ -42,11 +42,16 @@ impl Cluster {
         self.place.shell(&(self.prelude.clone() + script))
     }
 
-    /// Starts a command that writes its standard error to `log`, and waits until that names its application.
-    pub fn start(&self, command: &str) -> (Child, String) {
+    /// Starts a command that writes its standard error to `log`.
+    pub fn spawn(&self, command: &str) -> Child {
         let mut shell = self.place.command("sh", &["-c", &format!("{}exec {command}", self.prelude)]);
-        let child = shell.stderr(File::create(self.place.path("log")).unwrap()).spawn().unwrap();
-        eventually(|| self.place.read("log").split_once("application_").is_some_and(|it| it.1.contains('\n')));
+        shell.stderr(File::create(self.place.path("log")).unwrap()).spawn().unwrap()
+    }
+
+    /// The same for a streaming job, and waits until that names its application.
+    pub fn start(&self, command: &str) -> (Child, String) {
+        let child = self.spawn(command);
+        eventually(|| self.place.read("log").contains("The url to track"));
         (child, application_in(&self.place.read("log")))
     }
 

@@ -34,7 +34,9 @@ impl Victim {
              -numReduceTasks 2 {NOT_UBER} -Dmapreduce.job.reduce.slowstart.completedmaps=1 \
              -Dmapreduce.reduce.shuffle.fetch.retry.timeout-ms=1000 {options}"
         ));
-        eventually(|| cluster.place.read("log").contains("map 83%") && cluster.place.list("seen").len() >= 6);
+        let finished =
+            format!("find '{}' -path '*/{application}/output/*.index' 2>&-; :", state_directory(&cluster).display());
+        eventually(|| cluster.place.shell(&finished).succeeds().lines().count() == 5);
         Self { cluster, client, application }
     }
 
@@ -172,12 +174,16 @@ fn a_new_master_keeps_the_finished_maps() {
 #[ignore = "needs the test cluster"]
 fn a_new_master_finishes_a_commit_that_was_cut_short() {
     let cluster = Cluster::with_input(blocks(8), 4096);
-    // Each key's directory takes a rename of its own.
-    let job = "mapmill run -i $H/in --split-by-key --overwrite --reduce";
+    let job = "mapmill run -i $H/in --overwrite --reduce";
     cluster.shell("mapmill run -i $H/in -o $H/out --on local").succeeds();
-    cluster.place.write("go.sh", "until [ -e $1/go ]; do sleep 0.1; done; cat");
-    let (mut client, application) = cluster.start(&format!("{job} \"sh go.sh $PWD\" -o $H/out"));
-    eventually(|| resource_manager(&format!("apps/{application}"))["app"]["state"] == "RUNNING");
+    // Each of these directories takes a rename of its own.
+    let script =
+        "until [ -e $1/go ] || [ ! -d $1 ]; do sleep 0.1; done; cat; cd $mapreduce_task_output_dir; mkdir $(seq 1000)";
+    cluster.place.write("go.sh", script);
+    let mut client = cluster.spawn(&format!("{job} \"sh go.sh $PWD\" -o $H/out"));
+    let running = || resource_manager("apps?states=RUNNING")["apps"]["app"][0]["id"].as_str().map(String::from);
+    eventually(|| running().is_some());
+    let application = running().unwrap();
     let kill = kill_master_command(&cluster, &application);
     cluster.place.write("go", "");
     eventually(|| job_files(&application).iter().any(|name| name == "mapmill.commit"));
@@ -185,8 +191,8 @@ fn a_new_master_finishes_a_commit_that_was_cut_short() {
     assert_eq!(cluster.list("out"), ["_SUCCESS", "part-00000"], "the commit was over too soon");
     assert!(client.wait().unwrap().success(), "{}", cluster.place.read("log"));
     assert_says(&cluster.place.read("log"), &["a new one is finishing its commit"]);
-    assert!(cluster.shell("mapmill fs -cat \"$H/out/0*/part-00000\"").succeeds() == blocks(8));
-    assert_eq!(cluster.list("out").len(), 8 * 64 + 1);
+    assert!(cluster.read("out/part-00000") == blocks(8));
+    assert_eq!(cluster.list("out").len(), 1002);
     cluster.assert_holds(&["in", "out"]);
 }
 
