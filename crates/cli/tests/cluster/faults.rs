@@ -146,17 +146,17 @@ fn damaged_and_missing_map_output_is_made_again() {
 #[test]
 #[ignore = "needs the test cluster"]
 fn a_node_dies_with_its_map_output_and_its_blocks() {
-    let (job, outside) = (Victim::start(LAST_MAP, NO_BACKUPS), Cluster::new());
-    let masters = latest_master(&job.application)["nodeId"].as_str().unwrap().to_owned();
-    let hosts = (0..5).map(|map| job.place_of(&format!("m_00000{map}_0")).0);
-    let held = job.place_of("m_000005_0").0;
-    let hosts: Vec<_> = hosts.filter(|host| !masters.starts_with(host)).collect();
-    let host = hosts.iter().find(|host| **host != held).unwrap_or(&hosts[0]);
+    // Too large to share a node with the master. Reduces are smaller, so they cannot take over a map's container.
+    let (job, outside) = (Victim::start(LAST_MAP, "-Dmapreduce.map.memory.mb=4096"), Cluster::new());
+    let host = job.place_of("m_000000_0").0;
     let outage = Outage::of(&outside, format!("NodeManager-{host} DataNode-{host}"));
     job.shell("rm hold-*");
-    eventually(|| job.cluster.place.read("log").contains("completed successfully"));
+    // Each wait has a limit, and a reduce may first have to give its room to a map.
+    for stage in ["will be made again", "reduce 100%", "completed successfully"] {
+        eventually(|| job.cluster.place.read("log").contains(stage));
+    }
     drop(outage);
-    assert_says(&job.finish(), &["will be made again", "Maps whose output was lost="]);
+    assert_says(&job.finish(), &["Maps whose output was lost="]);
 }
 
 #[test]

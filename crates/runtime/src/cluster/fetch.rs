@@ -50,18 +50,21 @@ impl ThroughService {
     /// Fetches the maps of one node. It gives up on what is damaged, and on what does not come while patience lasts.
     fn fetch_node(&self, mut maps: &[&FinishedMap], input: &Copying<'_>) -> Result<()> {
         let (mut width, mut failing_since, mut pause) = (ShuffleClient::BATCH, None, FIRST_PAUSE);
+        let mut left_at_last_failure = 0;
         while !maps.is_empty() {
-            let (wanted, was_failing) = (maps.len(), failing_since.is_some());
+            let wanted = maps.len();
             let fetched = self.with_writer(input, |writer| self.request(&mut maps, width, input, writer));
             if maps.len() < wanted {
                 (failing_since, pause) = (None, FIRST_PAUSE);
             }
             let Err(error) = fetched else { continue };
             input.reporter.alive()?;
-            let is_overdue = failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience && width == 1;
+            let is_overdue = failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience;
             let hopeless = match &error {
                 _ if !is_of_source(&error) => return Err(error),
-                Error::Damaged(_) => usize::from(was_failing && maps.len() == wanted),
+                // Each map gets a second try, however long others have failed.
+                _ if std::mem::replace(&mut left_at_last_failure, maps.len()) != maps.len() => 0,
+                Error::Damaged(_) => 1,
                 Error::Cluster(_) if is_overdue => maps.len(),
                 _ => usize::from(is_overdue),
             };
