@@ -9,6 +9,7 @@ use crate::place::{Ended, MAPMILL, Place, eventually, repository};
 
 pub const MASTER: &str = "127.0.10.1";
 pub const NODES: [&str; 3] = ["127.0.10.11", "127.0.10.12", "127.0.10.13"];
+pub const NO_BACKUPS: &str = "-Dmapreduce.map.speculative=false -Dmapreduce.reduce.speculative=false";
 pub const NOT_UBER: &str = "-Dmapreduce.job.ubertask.enable=false";
 
 /// A local directory and one on HDFS. Scripts know the second as `$H`, and the binary as `mapmill`.

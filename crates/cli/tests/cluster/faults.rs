@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::process::Child;
 
-use crate::cluster::{Cluster, MASTER, NODES, NOT_UBER, blocks, json, names_in, resource_manager, staging_area};
+use crate::cluster::{
+    Cluster, MASTER, NO_BACKUPS, NODES, NOT_UBER, blocks, json, names_in, resource_manager, staging_area,
+};
 use crate::place::{eventually, repository};
 
 /// Each attempt notes its host and its worker, and waits while there is a file `hold-TASK` or `hold-ATTEMPT`.
@@ -14,7 +16,6 @@ while [ -e "$1/hold-${attempt%_*}" ] || [ -e "$1/hold-$attempt" ]; do sleep 0.1;
 exec cat
 "#;
 const LAST_MAP: &str = "m_000005";
-const NO_BACKUPS: &str = "-Dmapreduce.map.speculative=false -Dmapreduce.reduce.speculative=false";
 
 /// A job of six maps and two reduces, which start only after all maps.
 struct Victim {

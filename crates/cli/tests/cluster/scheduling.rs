@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::{Cluster, NODES, NOT_UBER, application_in, await_idle, blocks, counter, json, webhdfs};
+use crate::cluster::{
+    Cluster, NO_BACKUPS, NODES, NOT_UBER, application_in, await_idle, blocks, counter, json, webhdfs,
+};
 use crate::place::eventually;
 
 /// Commands that print where they run.
@@ -56,7 +58,7 @@ fn reduces_wait_for_slow_start_then_copy_while_maps_run_and_yarn_has_the_logs() 
     );
     for (slow_start, starts_early) in [("", true), ("-Dmapreduce.job.reduce.slowstart.completedmaps=1", false)] {
         let ended = cluster.shell(&format!(
-            "mapmill streaming -input $H/in -output $H/{starts_early} -mapper map.sh {NOT_UBER} {slow_start}"
+            "mapmill streaming -input $H/in -output $H/{starts_early} -mapper map.sh {NOT_UBER} {NO_BACKUPS} {slow_start}"
         ));
         ended.succeeds();
         // Three of four maps are copied, which is that much of the first third.
