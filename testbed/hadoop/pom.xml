@@ -30,6 +30,15 @@
       <artifactId>hadoop-streaming</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <!-- For its build of libhadoop, without which there is no zstd, and no shuffle under Kerberos. -->
+    <dependency>
+      <groupId>io.trino.hadoop</groupId>
+      <artifactId>hadoop-apache</artifactId>
+      <version>3.3.5-3</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
     <!-- Hadoop's Lz4Codec expects the installation to provide it. -->
     <dependency>
       <groupId>org.lz4</groupId>

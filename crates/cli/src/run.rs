@@ -104,8 +104,7 @@ impl Run {
             .filter(|path| path != "-")
             .map_or(Output::Temporary, |path| Output::Directory { path, overwrite: self.overwrite });
         spec.whole_files = self.no_split;
-        spec.files =
-            self.file.into_iter().map(|source| ShippedFile { source, alias: None, is_archive: false }).collect();
+        spec.files = self.file.into_iter().map(ShippedFile::new).collect();
         spec.header = match (self.header, self.no_header) {
             // With no mapper to take it off again, a repeated header would end up among the records.
             _ if !has_mapper => Header::Absent,

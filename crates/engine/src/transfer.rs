@@ -27,8 +27,9 @@ pub fn export_segment(segment: Segment, out: &mut dyn Write, name: &str) -> Resu
     write(&END).map(|()| segment.bytes + END.len() as u64)
 }
 
-/// Reads and checks a segment, and keeps it in memory or scratch. `name` says where from.
-pub fn import_segment(source: &mut dyn Read, writer: &mut SegmentWriter, name: &str) -> Result<Segment> {
+/// Reads and checks a segment, and keeps it in memory or scratch. It took `bytes` to export, so a damaged length
+/// cannot ask for more. `name` says where from.
+pub fn import_segment(source: &mut dyn Read, bytes: u64, writer: &mut SegmentWriter, name: &str) -> Result<Segment> {
     let mut read = |bytes: &mut [u8]| source.read_exact(bytes).cannot(|| format!("read {name}"));
     loop {
         let mut header = [0; FRAME_HEADER];
@@ -38,7 +39,7 @@ pub fn import_segment(source: &mut dyn Read, writer: &mut SegmentWriter, name: &
             return Ok(writer.take_segments()?.remove(0));
         }
         let length = framed_length(&header);
-        if !(1..2 * MAX_RECORD_BYTES).contains(&length) {
+        if !(1..(2 * MAX_RECORD_BYTES).min(bytes as usize)).contains(&length) {
             return Err(Error::Damaged(name.into()));
         }
         writer.push_block(length, |block| {

@@ -68,7 +68,7 @@ fn append_to(out: &mut Vec<u8>) -> impl FnMut(&[u8]) -> Result<()> {
 fn through_a_stream(segment: Segment, writer: &mut SegmentWriter) -> Segment {
     let (mut stream, records) = (Vec::new(), segment.records());
     assert_eq!(export_segment(segment, &mut stream, "stream").unwrap(), stream.len() as u64);
-    let imported = import_segment(&mut &stream[..], writer, "stream").unwrap();
+    let imported = import_segment(&mut &stream[..], stream.len() as u64, writer, "stream").unwrap();
     assert_eq!(imported.records(), records);
     imported
 }
@@ -165,13 +165,20 @@ fn any_changed_or_missing_byte_of_a_stream_is_caught() {
         sort(&numbered_records(20), &store, &mut SegmentWriter::new(&store).unwrap(), &KeyOrder::Bytes, 1).remove(0);
     let mut stream = Vec::new();
     export_segment(segment, &mut stream, "stream").unwrap();
-    let import = |mut bytes: &[u8]| import_segment(&mut bytes, &mut SegmentWriter::new(&store).unwrap(), "stream");
+    let import = |mut bytes: &[u8]| {
+        import_segment(&mut bytes, stream.len() as u64, &mut SegmentWriter::new(&store).unwrap(), "stream")
+    };
     assert_eq!(import(&stream).unwrap().records(), 20);
     for at in 0..stream.len() {
         let mut damaged = stream.clone();
         damaged[at] ^= 0x10;
         assert!(import(&damaged).is_err() && import(&stream[..at]).is_err(), "byte {at}");
     }
+    // A length that the stream cannot hold is refused before any room is made for it.
+    stream[3] = 0x7f;
+    let import =
+        import_segment(&mut &stream[..], stream.len() as u64, &mut SegmentWriter::new(&store).unwrap(), "stream");
+    assert!(matches!(import, Err(Error::Damaged(_))));
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub enum ToWorker {
     /// Run this attempt.
     Run(Assignment),
     /// These maps have output for the running reduce. It is sent the first news unasked.
-    MapsFinished(Vec<FinishedMap>),
+    MapsFinished(Arc<[FinishedMap]>),
     /// The running attempt is the one that may commit its task.
     Commit,
 }

@@ -148,6 +148,10 @@ properties! {
         "mapreduce.client.submit.file.replication" | "mapred.submit.replication", Some("10");
     /// YARN: a build of this program that the nodes can run, to ship instead of the running one.
     PROGRAM: String = "mapmill.program", None;
+    /// YARN: a file of Hadoop's credentials to give the job (`-tokenCacheFile`).
+    CREDENTIALS: String = "mapreduce.job.credentials.binary", None;
+    /// YARN with Kerberos: the URIs of other HDFSs that tasks use, besides those of the job's own paths.
+    HDFS_SERVERS: String = "mapreduce.job.hdfs-servers", None;
     /// YARN: runs a small job inside its master.
     UBER: bool = "mapreduce.job.ubertask.enable", Some("true");
     /// YARN: the most maps that a small job has.
@@ -188,6 +192,10 @@ properties! {
 
     /// `streaming`: paths to read before those of `-input`.
     INPUTS: String = "mapreduce.input.fileinputformat.inputdir" | "mapred.input.dir", None;
+    /// `streaming`: files to ship, as with `-cacheFile`.
+    CACHE_FILES: String = "mapreduce.job.cache.files" | "mapred.cache.files", None;
+    /// `streaming`: archives to ship, as with `-cacheArchive`.
+    CACHE_ARCHIVES: String = "mapreduce.job.cache.archives" | "mapred.cache.archives", None;
     /// `streaming`: the number of maps to aim for. Splits are still no larger than a block.
     MAPS: Lenient = "mapreduce.job.maps" | "mapred.map.tasks", Some("1"), on YARN "2";
     /// `streaming`: the block size of local files, in bytes.

@@ -1,7 +1,7 @@
 //! The description of a job, which every front end builds.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -154,6 +154,20 @@ pub struct ShippedFile {
     pub alias: Option<String>,
     /// Whether tasks find it unpacked, as a directory.
     pub is_archive: bool,
+    /// Whether a path with no scheme is on the default file system, as in Hadoop's `DistributedCache`.
+    pub is_cached: bool,
+}
+
+impl ShippedFile {
+    /// A local file or an HDFS URI, which keeps its name and is not unpacked.
+    pub fn new(source: impl Into<PathBuf>) -> Self {
+        Self { source: source.into(), alias: None, is_archive: false, is_cached: false }
+    }
+
+    /// What tasks call it.
+    pub fn name(&self) -> Option<&OsStr> {
+        self.alias.as_ref().map(OsStr::new).or(self.source.file_name())
+    }
 }
 
 /// An amount of memory and cores.

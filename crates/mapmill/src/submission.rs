@@ -92,13 +92,13 @@ impl Submission {
 
     /// Ships a file or directory to the tasks, for [`JobInfo::shipped_file`](crate::JobInfo::shipped_file).
     pub fn ship(mut self, path: impl AsRef<Path>) -> Self {
-        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None, is_archive: false });
+        self.spec.files.push(ShippedFile::new(path.as_ref()));
         self
     }
 
     /// Ships a `.zip`, `.jar`, `.tar`, `.tgz` or `.tar.gz` file, which tasks find unpacked under its own name.
     pub fn ship_archive(mut self, path: impl AsRef<Path>) -> Self {
-        self.spec.files.push(ShippedFile { source: path.as_ref().into(), alias: None, is_archive: true });
+        self.spec.files.push(ShippedFile { is_archive: true, ..ShippedFile::new(path.as_ref()) });
         self
     }
 

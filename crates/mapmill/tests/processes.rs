@@ -97,8 +97,11 @@ impl Committer for Journal {
     }
     fn commit_job(&self, job: &JobInfo) -> Result<()> {
         note(job, "commit job")?;
-        anyhow::ensure!(job.parameter::<Option<String>>("fault")?.as_deref() != Some("commit"), "refused");
-        Ok(())
+        match job.parameter::<Option<String>>("fault")?.as_deref() {
+            Some("commit") => anyhow::bail!("refused"),
+            Some("crash in the commit") => std::process::exit(9),
+            _ => Ok(()),
+        }
     }
     fn abort_job(&self, job: &JobInfo) -> Result<()> {
         note(job, "abort job")
@@ -256,6 +259,13 @@ fn runs_on_yarn(place: &Path) {
     assert_eq!(steps.collect::<Vec<_>>(), [("setup job".into(), false), ("commit job".into(), false)]);
 }
 
+fn does_not_repeat_a_commit_that_was_cut_short(place: &Path) {
+    let job = submission(SUMS, place, false).output("/test/never").parameter("fault", "crash in the commit");
+    assert!(job.on_yarn().run().unwrap_err().to_string().contains("lost during commit_job"));
+    let steps = journal(place).into_iter().map(|(step, _)| step).filter(|step| step.ends_with(" job"));
+    assert_eq!(steps.collect::<Vec<_>>(), ["setup job", "commit job", "abort job"]);
+}
+
 fn main() -> Result<()> {
     mapmill::init(&[SUMS, HOOKS])?;
     if let Some(place) = std::env::var_os("EXIT_IN_A_TASK") {
@@ -278,6 +288,7 @@ fn main() -> Result<()> {
     });
     let on_yarn = Trial::test("yarn::needs_the_test_cluster_in_the_environment", || {
         runs_on_yarn(tempfile::tempdir()?.path());
+        does_not_repeat_a_commit_that_was_cut_short(tempfile::tempdir()?.path());
         Ok(())
     });
     libtest_mimic::run(&Arguments::from_args(), trials.chain([on_yarn.with_ignored_flag(true)]).collect()).exit()

@@ -1,6 +1,7 @@
 //! Where each map's output is, as a log that every reduce reads at its own pace.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use mapmill_job::{AttemptId, FinishedMap, TaskKind};
 
 use crate::WorkerId;
 
-/// So that no message, and no event's cost, grows with the job.
-const MOST_NEWS: usize = 1000;
+/// No message goes past the end of a page of the log, so none grows with the job.
+const PAGE: usize = 1000;
 
 pub(crate) struct MapOutputs {
     /// `None` where an output has been withdrawn.
@@ -19,6 +20,8 @@ pub(crate) struct MapOutputs {
     by_server: BTreeMap<Arc<str>, Vec<AttemptId>>,
     /// Reduces that have read the whole log and want more.
     listeners: BTreeSet<WorkerId>,
+    /// For each page of the log, the stretch of it that was told last, with its message. Most reduces want the same.
+    told: BTreeMap<usize, (Range<usize>, Arc<[FinishedMap]>)>,
     has_news: bool,
     last_round: Duration,
     pause: Duration,
@@ -26,8 +29,8 @@ pub(crate) struct MapOutputs {
 
 impl MapOutputs {
     pub fn new(maps: u32) -> Self {
-        let (log, by_server, listeners, has_news, last_round, pause) = Default::default();
-        Self { log, latest: vec![usize::MAX; maps as usize], by_server, listeners, has_news, last_round, pause }
+        let (log, by_server, listeners, told, has_news, last_round, pause) = Default::default();
+        Self { log, latest: vec![usize::MAX; maps as usize], by_server, listeners, told, has_news, last_round, pause }
     }
 
     pub fn add(&mut self, mut map: FinishedMap) {
@@ -37,7 +40,7 @@ impl MapOutputs {
             entry.or_default().push(map.attempt);
         }
         let earlier = std::mem::replace(&mut self.latest[map.attempt.task.index as usize], self.log.len());
-        self.log.get_mut(earlier).map(Option::take);
+        self.erase(earlier);
         self.log.push(Some(map));
         self.has_news = !self.listeners.is_empty();
     }
@@ -58,7 +61,12 @@ impl MapOutputs {
 
     /// Says whether that was its map's current output.
     pub fn withdraw(&mut self, map: AttemptId) -> bool {
-        self.is_current(map) && self.log[self.latest[map.task.index as usize]].take().is_some()
+        self.is_current(map) && self.erase(self.latest[map.task.index as usize])
+    }
+
+    fn erase(&mut self, place: usize) -> bool {
+        self.told.remove(&(place / PAGE));
+        self.log.get_mut(place).and_then(Option::take).is_some()
     }
 
     pub fn take_those_on(&mut self, host: &str) -> Vec<AttemptId> {
@@ -67,16 +75,18 @@ impl MapOutputs {
     }
 
     /// What follows the first `told` entries. With nothing to tell, the reduce becomes a listener.
-    pub fn news_for(&mut self, reduce: WorkerId, told: &mut usize) -> Option<Vec<FinishedMap>> {
-        let unread = &self.log[*told..self.log.len().min(*told + MOST_NEWS)];
-        *told += unread.len();
+    pub fn news_for(&mut self, reduce: WorkerId, told: &mut usize) -> Option<Arc<[FinishedMap]>> {
+        let (page, unread) = (*told / PAGE, *told..self.log.len().min((*told / PAGE + 1) * PAGE));
+        *told = unread.end;
         if unread.is_empty() {
             self.listeners.insert(reduce);
             return None;
         }
-        let mut news = Vec::with_capacity(unread.len());
-        news.extend(unread.iter().flatten().cloned());
-        Some(news)
+        let (stretch, news) = self.told.entry(page).or_default();
+        if *stretch != unread {
+            (*news, *stretch) = (self.log[unread.clone()].iter().flatten().cloned().collect(), unread);
+        }
+        Some(Arc::clone(news))
     }
 
     /// The listeners, if there is news for them and the last round was at least `pause` ago.

@@ -30,6 +30,7 @@ pub(crate) struct Stage {
 struct Tries {
     started: u32,
     failed: u32,
+    excused: u32,
     is_finished: bool,
 }
 
@@ -120,6 +121,12 @@ impl Stage {
         counters.add(self.pick(Counter::FailedMaps, Counter::FailedReduces), 1);
         self.tries[index as usize].failed += 1;
         !self.has_no_chance(index)
+    }
+
+    /// Says whether an attempt that went out of touch may go uncounted.
+    pub fn excuse(&mut self, index: u32) -> bool {
+        self.tries[index as usize].excused += 1;
+        self.tries[index as usize].excused <= self.plan.max_attempts
     }
 
     pub fn count_kill(&self, counters: &mut Counters) {

@@ -101,6 +101,13 @@ impl Waiting {
         self.retries.insert(index, self.shun_until(shunned, now));
     }
 
+    /// The same, for a task that is waiting for a retry, if it is.
+    pub fn shun(&mut self, index: u32, host: &str, now: Duration) {
+        if self.retries.contains_key(&index) {
+            self.retry_elsewhere(index, host, now);
+        }
+    }
+
     fn shun_until(&self, hosts: usize, now: Duration) -> Duration {
         if hosts < self.racks.len() { now + SHUNNING } else { now }
     }

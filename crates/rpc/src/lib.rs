@@ -9,6 +9,7 @@ use hadoop_native::security::user::User;
 use mapmill_job::Settings;
 use tokio::runtime::{Builder, Handle, Runtime};
 
+pub use hadoop_native::security::user::{Credentials, Token};
 pub use service::{CallError, Protocol, Service};
 
 /// Keeps hadoop-native and hdfs-native from reading the site files again, which they do without variables or includes.
@@ -50,8 +51,15 @@ pub fn is_secured(settings: &Settings) -> bool {
 
 /// The user whom the cluster takes this process for.
 pub fn user_name(settings: &Settings) -> String {
-    let user = User::get_user_info(claimed_user(settings), is_secured(settings));
-    user.effective_user.or(user.real_user).unwrap_or_default()
+    settings.text(USER_PROPERTY).map(Into::into).unwrap_or_else(|| {
+        let user = User::get_user_info(None, is_secured(settings));
+        user.effective_user.or(user.real_user).unwrap_or_default()
+    })
+}
+
+/// What a token for the server at this address is filed under, as in Hadoop's `SecurityUtil.buildTokenService`.
+pub fn token_service(address: &str, settings: &Settings) -> String {
+    configuration(settings).token_service(address)
 }
 
 /// The user to name in a connection, if not the process's own. With Kerberos, credentials decide.

@@ -67,6 +67,8 @@ pub struct Service {
     configuration: Configuration,
     user: Option<String>,
     token: Option<Token>,
+    /// What a token for all the servers is filed under, if not their addresses.
+    shared_name: Option<String>,
     /// Which address to try, and the connection to it.
     link: Mutex<(usize, Option<Arc<RpcConnection<()>>>)>,
 }
@@ -75,7 +77,12 @@ impl Service {
     /// A client of the servers at these `host:port` addresses, of which there must be at least one.
     pub fn new(protocol: &'static Protocol, addresses: Vec<String>, settings: &Settings) -> Self {
         let (configuration, user) = (crate::configuration(settings), crate::claimed_user(settings));
-        Self { protocol, addresses, configuration, user, token: None, link: Mutex::default() }
+        Self { protocol, addresses, configuration, user, token: None, shared_name: None, link: Mutex::default() }
+    }
+
+    /// Also looks for a token under this name in the process's token file.
+    pub fn known_as(self, shared_name: Option<String>) -> Self {
+        Self { shared_name, ..self }
     }
 
     /// Proves who is calling with this token from now on.
@@ -115,6 +122,12 @@ impl Service {
                     }
                     message
                 }
+                Err(error @ (HadoopError::NoSASLMechanism | HadoopError::GSSAPIError(..))) => {
+                    let cause = if let HadoopError::GSSAPIError(_, _, text) = error { text } else { error.to_string() };
+                    let message =
+                        format!("it demands Kerberos; if you have no valid ticket, run kinit ({})", cause.trim());
+                    return Err(CallError::Refused { server, class: String::new(), message });
+                }
                 Err(other) => {
                     return Err(CallError::Refused { server, class: String::new(), message: other.to_string() });
                 }
@@ -141,10 +154,10 @@ impl Service {
         let options = RpcConnectionSettings {
             protocol: self.protocol.name,
             token_kind: self.protocol.token_kind,
-            token_service: address,
+            token_service: &configuration.token_service(address),
             effective_user: self.user.clone(),
             auth: None,
-            token_service_aliases: &[],
+            token_service_aliases: self.shared_name.as_slice(),
             token: self.token.clone(),
             server_principal: principal.map(|principal| KerberosServerPrincipal::Configured(principal.into())),
         };

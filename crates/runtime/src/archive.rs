@@ -1,11 +1,12 @@
 //! Unpacks a shipped archive on this machine, as a NodeManager's `FSDownload` does on a cluster.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use mapmill_job::Compression;
+use mapmill_storage::{FileReader, FileSystem, Local};
 
 /// Text shrinks to about a fifth. Only an archive that was made to fill a disk comes near this.
 const MOST_GROWTH: u64 = 200;
@@ -22,27 +23,27 @@ pub(crate) fn ending_of(path: &Path) -> Option<&'static str> {
 
 /// Both libraries refuse or pass over an entry that would land outside `directory`.
 pub(crate) fn unpack(archive: &Path, ending: &str, directory: &Path) -> io::Result<()> {
-    check_size(archive, ending)?;
+    check_size(&Local, archive, ending)?;
     fs::create_dir_all(directory)?;
-    match ending {
-        ".zip" | ".jar" => open_zip(archive)?.extract(directory)?,
-        _ => open_tar(archive, ending)?.unpack(directory)?,
+    match open(&Local, archive, ending)? {
+        Archive::Zip(mut zip) => zip.extract(directory)?,
+        Archive::Tar(mut tar) => tar.unpack(directory)?,
     }
     make_executable(directory)
 }
 
 /// Refuses an archive that would unpack to far more than its size, without writing any of it.
-pub(crate) fn check_size(archive: &Path, ending: &str) -> io::Result<()> {
-    let limit = ALLOWANCE.max(fs::metadata(archive)?.len().saturating_mul(MOST_GROWTH));
+pub(crate) fn check_size(files: &dyn FileSystem, archive: &Path, ending: &str) -> io::Result<()> {
+    let limit = ALLOWANCE.max(files.open(archive)?.version()?.bytes.saturating_mul(MOST_GROWTH));
     let mut left = limit;
     let mut spend = |bytes: u64| {
         let too_large = || io::Error::other(format!("it unpacks to more than the limit of {} MiB", limit >> 20));
         left.checked_sub(bytes.saturating_add(ENTRY_BYTES)).map(|rest| left = rest).ok_or_else(too_large)
     };
-    if !matches!(ending, ".zip" | ".jar") {
-        return open_tar(archive, ending)?.entries()?.try_for_each(|entry| spend(entry?.size()));
-    }
-    let mut zip = open_zip(archive)?;
+    let mut zip = match open(files, archive, ending)? {
+        Archive::Zip(zip) => zip,
+        Archive::Tar(mut tar) => return tar.entries()?.try_for_each(|entry| spend(entry?.size())),
+    };
     (0..zip.len()).try_for_each(|index| {
         let entry = zip.by_index(index)?;
         let stated = entry.size();
@@ -52,13 +53,19 @@ pub(crate) fn check_size(archive: &Path, ending: &str) -> io::Result<()> {
     })
 }
 
-fn open_zip(archive: &Path) -> io::Result<zip::ZipArchive<BufReader<File>>> {
-    Ok(zip::ZipArchive::new(BufReader::new(File::open(archive)?))?)
+enum Archive {
+    Zip(zip::ZipArchive<BufReader<FileReader>>),
+    Tar(tar::Archive<Box<dyn Read>>),
 }
 
-fn open_tar(archive: &Path, ending: &str) -> io::Result<tar::Archive<impl Read>> {
-    let codec = if ending == ".tar" { Compression::None } else { Compression::Gzip };
-    mapmill_formats::decompress(BufReader::new(File::open(archive)?), codec).map(tar::Archive::new)
+fn open(files: &dyn FileSystem, archive: &Path, ending: &str) -> io::Result<Archive> {
+    let file = BufReader::new(FileReader::open(files, archive)?);
+    let codec = match ending {
+        ".zip" | ".jar" => return Ok(Archive::Zip(zip::ZipArchive::new(file)?)),
+        ".tar" => Compression::None,
+        _ => Compression::Gzip,
+    };
+    Ok(Archive::Tar(tar::Archive::new(Box::new(mapmill_formats::decompress(file, codec)?))))
 }
 
 fn make_executable(directory: &Path) -> io::Result<()> {

@@ -67,20 +67,27 @@ impl MapFiles {
         File::open(&index_path)
             .and_then(|it| it.read_exact_at(entry.as_flattened_mut(), at))
             .at("read", &index_path)?;
-        let [offset, _, length] = entry.map(u64::from_be_bytes);
+        let [offset, raw_length, length] = entry.map(u64::from_be_bytes);
 
         let mut data = File::open(&data_path).at("read", &data_path)?;
         data.seek(SeekFrom::Start(offset)).at("read", &data_path)?;
         // A block is larger than this buffer, so it is read straight into its place.
-        let segment = self.import(&mut BufReader::new(data.take(length)), writer, &data_path.display().to_string())?;
+        let segment =
+            self.import(&mut BufReader::new(data.take(length)), raw_length, writer, &data_path.display().to_string())?;
         Ok((segment, length))
     }
 
     /// Reads and checks a partition as it is stored.
-    pub fn import(&self, source: &mut dyn Read, writer: &mut SegmentWriter, name: &str) -> Result<Segment> {
+    pub fn import(
+        &self,
+        source: &mut dyn Read,
+        raw_length: u64,
+        writer: &mut SegmentWriter,
+        name: &str,
+    ) -> Result<Segment> {
         match self.is_compressed {
-            true => import_segment(&mut FrameDecoder::new(source), writer, name),
-            false => import_segment(source, writer, name),
+            true => import_segment(&mut FrameDecoder::new(source), raw_length, writer, name),
+            false => import_segment(source, raw_length, writer, name),
         }
     }
 

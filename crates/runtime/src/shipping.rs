@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use mapmill_job::{Commands, Dialect, Error, IoContext, JobSpec, Program, Result, ShippedFile};
-use mapmill_storage::{Files, Scratch, copy_tree, is_on_hdfs, is_temporary_link, resolve_local_first};
+use mapmill_storage::{Files, Scratch, copy_tree, is_on_hdfs, is_temporary_link, resolve, resolve_local_first};
 use mapmill_streaming::CommandLine;
 use serde::{Deserialize, Serialize};
 
@@ -162,7 +162,7 @@ pub(crate) fn archives(spec: &JobSpec) -> impl Iterator<Item = (&OsStr, &'static
 }
 
 fn name_of(file: &ShippedFile) -> Option<&OsStr> {
-    let name = file.alias.as_ref().map(OsStr::new).or(file.source.file_name())?;
+    let name = file.name()?;
     (Path::new(name).file_name() == Some(name)).then_some(name)
 }
 
@@ -176,9 +176,10 @@ pub(crate) fn named_sources(spec: &JobSpec) -> Result<BTreeMap<OsString, OsStrin
     for file in &spec.files {
         let refusal =
             |why: &dyn std::fmt::Display| Error::Invalid(format!("cannot ship {}: {why}", file.source.display()));
-        let source = resolve_local_first(file.source.as_ref(), &spec.settings)?;
+        let source = if file.is_cached { resolve } else { resolve_local_first }(file.source.as_ref(), &spec.settings)?;
         let source = if is_on_hdfs(&source) { Ok(source) } else { source.canonicalize() };
-        let source = source.map_err(|error| refusal(&error))?.into_os_string();
+        let source = if file.is_cached { source.at("ship", &file.source) } else { source.map_err(|it| refusal(&it)) };
+        let source = source?.into_os_string();
         let name = name_of(file).ok_or_else(|| refusal(&"it needs a plain file name"))?;
         if sources.insert(name.into(), source.clone()).is_some_and(|other| other != source) {
             return Err(refusal(&format_args!("another shipped file is named {}", name.display())));

@@ -43,11 +43,11 @@ impl Copying<'_> {
     }
 
     /// Of some news, the latest output of each map that is still needed.
-    pub fn still_needed(&self, news: Vec<FinishedMap>) -> Vec<FinishedMap> {
+    pub fn still_needed(&self, news: &[FinishedMap]) -> Vec<FinishedMap> {
         let mut by_rank = self.by_rank.lock();
         by_rank.extend(news.iter().filter(|map| map.has_failed).map(|map| (map.rank, Vec::new())));
-        let needed = news.into_iter().filter(|map| !by_rank.contains_key(&map.rank));
-        needed.map(|map| (map.rank, map)).collect::<BTreeMap<_, _>>().into_values().collect()
+        let needed = news.iter().filter(|map| !by_rank.contains_key(&map.rank));
+        needed.map(|map| (map.rank, map.clone())).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     pub fn is_complete(&self) -> bool {

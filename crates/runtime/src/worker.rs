@@ -147,7 +147,7 @@ impl Runner<'_> {
         let input = Copying { partition, is_last_use: last_chance, reporter, maps, give_up, by_rank: Mutex::default() };
         while !input.is_complete() {
             let ToWorker::MapsFinished(news) = self.receive(task)? else { continue };
-            self.site.shuffle.fetch(&input.still_needed(news), &input, &mut workspace.writer)?;
+            self.site.shuffle.fetch(&input.still_needed(&news), &input, &mut workspace.writer)?;
             // Only now, so that the maps of one node that finish meanwhile come in one request.
             outbox(task.attempt, ToMaster::WantsMaps);
         }

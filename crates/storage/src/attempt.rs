@@ -8,7 +8,7 @@ use mapmill_job::{AttemptId, Error, IoContext, Result};
 use parking_lot::Mutex;
 
 use crate::output_file::Closings;
-use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
+use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overlap, overwrite};
 
 /// One attempt's files.
 pub struct AttemptOutput {
@@ -81,7 +81,10 @@ impl AttemptOutput {
         let Some(local_directory) = &self.local_directory else {
             let mut unsynced = Vec::new();
             let bytes = self.measure_local(&self.directory, &mut unsynced);
-            return bytes.and_then(|bytes| sync_all(&unsynced).map(|()| bytes)).at("sync", &self.shown_path);
+            // Syncs that wait together share one write of the file system's journal.
+            return bytes
+                .and_then(|bytes| overlap(&unsynced, |path| Local.sync(path)).map(|_| bytes))
+                .at("sync", &self.shown_path);
         };
         if *still_open > 0 {
             return Err(Error::Output(
@@ -123,15 +126,4 @@ impl AttemptOutput {
         self.files.remove(&self.directory);
         self.local_directory.as_ref().inspect(|directory| _ = Local.remove(directory));
     }
-}
-
-/// Many go at once, because syncs that wait together share one write of the file system's journal.
-fn sync_all(paths: &[PathBuf]) -> io::Result<()> {
-    let sync = |paths: &[PathBuf]| paths.iter().try_for_each(|path| Local.sync(path));
-    let mut shares = paths.chunks(paths.len().div_ceil(32).max(8));
-    std::thread::scope(|scope| {
-        let own = shares.next().unwrap_or_default();
-        let others: Vec<_> = shares.map(|share| scope.spawn(move || sync(share))).collect();
-        others.into_iter().fold(sync(own), |result, other| result.and(other.join().expect("a sync does not panic")))
-    })
 }

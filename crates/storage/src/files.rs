@@ -26,6 +26,11 @@ impl Files {
         Self(Arc::new(Connections { settings: settings.clone(), by_root: Mutex::default() }))
     }
 
+    /// The root of each HDFS that has been used.
+    pub fn roots(&self) -> Vec<String> {
+        self.0.by_root.lock().keys().cloned().collect()
+    }
+
     /// The HDFS that a path is on.
     pub fn hdfs(&self, path: &Path) -> io::Result<Arc<Hdfs>> {
         let (root, _) = split_uri(path).ok_or_else(|| io::Error::other("names on HDFS must be UTF-8"))?;

@@ -12,6 +12,7 @@ mod links;
 mod local;
 mod location;
 mod output_file;
+mod overlap;
 mod overwrite;
 mod scratch;
 mod staging;
@@ -30,6 +31,7 @@ pub use links::is_temporary_link;
 pub use local::Local;
 pub use location::{is_on_hdfs, local_path, resolve, resolve_local_first, split_uri};
 pub use output_file::OutputFile;
+pub use overlap::overlap;
 pub use scratch::Scratch;
 pub use staging::OutputStaging;
 

@@ -199,3 +199,48 @@ fn write_number(text: &[u8], out: &mut Vec<u8>) {
         invert(&mut out[start..]);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_option_is_refused_or_works_on_any_key() {
+        let words = [
+            "-k",
+            " -k",
+            "-k1",
+            "-k2,",
+            "0",
+            "1",
+            "3",
+            "4294967295",
+            "99999999999",
+            ",",
+            ".",
+            "n",
+            "r",
+            "b",
+            " ",
+            "-",
+            "é",
+        ];
+        let bytes: [&[u8]; 9] = [b"\t", b"::", b" ", b"-", b".", b"0", b"7", b"\0", b"\xff"];
+        let mut accepted = 0;
+        for seed in 0..100_000 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let option: String = (0..random.usize(..7)).map(|_| words[random.usize(..words.len())]).collect();
+            let key: Vec<_> =
+                (0..random.usize(..12)).flat_map(|_| bytes[random.usize(..bytes.len())]).copied().collect();
+            let dialect = if random.bool() { Dialect::Hadoop } else { Dialect::Native };
+            if let Ok(specs) = KeySpecs::parse(&option, ["\t", "::"][random.usize(..2)], 1, dialect) {
+                let mut normal = Vec::new();
+                specs.normalise(&key, &mut normal);
+                assert!(normal.len() <= specs.specs.len() * (2 * key.len() + 3), "seed {seed}");
+                assert!(specs.stretches(&key).all(|stretch| stretch.len() <= key.len()));
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 10_000);
+    }
+}

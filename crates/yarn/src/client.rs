@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use mapmill_job::{Failure, JobId, JobState, Resources, Result, Settings, properties};
-use mapmill_rpc::{CallError, Protocol, Service, block_on};
+use hadoop_native::proto::common::{GetDelegationTokenRequestProto, GetDelegationTokenResponseProto, TokenProto};
+use mapmill_job::{Error, Failure, JobId, JobState, Resources, Result, Settings, properties};
+use mapmill_rpc::{CallError, Credentials, Protocol, Service, Token, block_on};
 use prost::Message;
 
 use crate::{Launch, messages, resource_manager};
 
+pub(crate) const CLIENT_TOKEN: &str = "RM_DELEGATION_TOKEN";
+
 static PROTOCOL: Protocol = Protocol {
     server: "ResourceManager",
     name: "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB",
-    token_kind: "RM_DELEGATION_TOKEN",
+    token_kind: CLIENT_TOKEN,
     principal_property: "yarn.resourcemanager.principal",
 };
 
@@ -92,6 +95,31 @@ impl Client {
         let request = messages::NodesRequest { states: vec![RUNNING] };
         let messages::NodesResponse { nodes } = self.call("getClusterNodes", &request)?;
         Ok(nodes.into_iter().map(|node| (node.id.host, node.rack)).collect())
+    }
+
+    /// The principal that renews a job's tokens, as in Hadoop's `YarnClientUtils.getRmPrincipal`.
+    pub fn renewer(&self, settings: &Settings) -> Result<String> {
+        let missing =
+            || Error::Invalid(format!("the cluster has Kerberos, but {} is not set", PROTOCOL.principal_property));
+        let host = self.service.addresses()[0].rsplit_once(':').map_or("", |(host, _)| host).to_lowercase();
+        Ok(settings
+            .text(PROTOCOL.principal_property)
+            .ok_or_else(missing)?
+            .trim()
+            .replace("/_HOST", &format!("/{host}")))
+    }
+
+    /// Adds a token with which a master can ask about its job, unless `credentials` has one.
+    pub fn delegate(&self, settings: &Settings, credentials: &mut Credentials) -> Result<()> {
+        if !credentials.tokens().iter().any(|token| token.kind() == CLIENT_TOKEN) {
+            let request = GetDelegationTokenRequestProto { renewer: self.renewer(settings)? };
+            let response: GetDelegationTokenResponseProto = self.call("getDelegationToken", &request)?;
+            let services = self.service.addresses().iter().map(|address| mapmill_rpc::token_service(address, settings));
+            let service = services.collect::<Vec<_>>().join(",");
+            let token = response.token.map(|token| Token::from(TokenProto { service, ..token }));
+            credentials.merge(Vec::from_iter(token).into());
+        }
+        Ok(())
     }
 
     /// Submits an application. Doing so twice does no harm.

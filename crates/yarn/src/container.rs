@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hadoop_native::security::user::{Credentials, Token};
 use mapmill_job::{Error, IoContext, Result};
 
+use crate::client::CLIENT_TOKEN;
 use crate::{Secret, shuffle};
 
 const SCHEDULER_TOKEN: &str = "YARN_AM_RM_TOKEN";
@@ -55,7 +56,10 @@ impl ThisContainer {
     /// A master's credentials, less what only a master may have.
     pub fn credentials_for_workers(&self) -> Credentials {
         let mut credentials = self.credentials.clone();
-        self.scheduler_token().map(|token| credentials.remove_token(token.alias()));
+        for token in self.credentials.tokens().iter().filter(|it| [SCHEDULER_TOKEN, CLIENT_TOKEN].contains(&it.kind()))
+        {
+            credentials.remove_token(token.alias());
+        }
         credentials
     }
 

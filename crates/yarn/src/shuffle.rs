@@ -87,21 +87,43 @@ pub struct MapOutputs {
 }
 
 impl MapOutputs {
-    /// Reads Hadoop's `ShuffleHeader`, which must be for `map`, and gives the bytes after it.
-    pub fn next_output(&mut self, map: &str) -> io::Result<&mut Take<impl Read + use<>>> {
+    /// The next output, which must be that of `map`, and its size before compression.
+    pub fn next_output(&mut self, map: &str) -> io::Result<(&mut Take<impl Read + use<>>, u64)> {
         io::copy(&mut self.body, &mut io::sink())?;
-        let (header, mut name) = (self.body.get_mut(), Vec::new());
-        let name_length = read_number(header)?;
-        header.take(name_length.min(map.len() as u64 + 1)).read_to_end(&mut name)?;
-        let [length, _, partition] = [read_number(header)?, read_number(header)?, read_number(header)?];
-        if name != map.as_bytes() || partition != u64::from(self.partition) {
-            return Err(io::Error::other(format!("it sent something else in the place of {map}")));
-        }
+        let [length, raw_length] = read_header(self.body.get_mut(), map, self.partition)?;
         self.body.set_limit(length);
-        Ok(&mut self.body)
+        Ok((&mut self.body, raw_length))
     }
+}
+
+/// Reads Hadoop's `ShuffleHeader`, and gives the stored and the raw length.
+fn read_header(source: &mut impl Read, map: &str, partition: u32) -> io::Result<[u64; 2]> {
+    let (name_length, mut name) = (read_number(source)?, Vec::new());
+    source.take(name_length.min(map.len() as u64 + 1)).read_to_end(&mut name)?;
+    let lengths = [read_number(source)?, read_number(source)?];
+    if name != map.as_bytes() || read_number(source)? != u64::from(partition) {
+        return Err(io::Error::other(format!("it sent something else in the place of {map}")));
+    }
+    Ok(lengths)
 }
 
 fn read_number(source: &mut impl Read) -> io::Result<u64> {
     mapmill_formats::java::read_vlong(source)?.try_into().map_err(|_| io::Error::other("it sent a negative length"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_with_any_byte_changed_is_refused_unless_that_is_in_a_length() {
+        let header = *b"\x03map\x8e\x01\x00\x05\x07";
+        assert_eq!(read_header(&mut &header[..], "map", 7).unwrap(), [256, 5]);
+        for (at, byte) in (0..header.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut damaged = header;
+            damaged[at] = byte;
+            assert!(read_header(&mut &damaged[..], "map", 7).is_err() || damaged == header || (4..8).contains(&at));
+            assert!(read_header(&mut &header[..at], "map", 7).is_err());
+        }
+    }
 }

@@ -4,7 +4,7 @@ mod log;
 mod options;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use mapmill_job::{Error, JobSpec, Output};
@@ -13,6 +13,7 @@ use mapmill_runtime::Frontend;
 use crate::say;
 
 const BAD_ARGUMENTS_OR_FAILED_JOB: u8 = 1;
+const MISSING_CACHE_FILE: u8 = 2;
 const LAUNCH_ERROR: u8 = 5;
 
 pub fn execute(arguments: Vec<OsString>) -> ExitCode {
@@ -31,7 +32,13 @@ fn run(spec: JobSpec, is_in_background: bool) -> Result<(), u8> {
     let output = spec.output.clone();
     let job = mapmill_runtime::submit(spec, &Frontend::default()).map_err(|error| {
         log::error(log::STREAM_JOB, format_args!("Error Launching job : {}", capitalised(&error.to_string())));
-        if matches!(error, Error::Invalid(_)) { BAD_ARGUMENTS_OR_FAILED_JOB } else { LAUNCH_ERROR }
+        match error {
+            Error::Invalid(_) => BAD_ARGUMENTS_OR_FAILED_JOB,
+            Error::Io { action, cause } if cause.kind() == ErrorKind::NotFound && action.starts_with("ship") => {
+                MISSING_CACHE_FILE
+            }
+            _ => LAUNCH_ERROR,
+        }
     })?;
     log::announce(&job);
     let ended = if is_in_background && job.cluster().is_some() {

@@ -36,6 +36,7 @@ Usage: mapmill streaming -input PATH -output DIR [OPTIONS]
   -conf FILE                Read properties from a file of Hadoop's
   -fs URI                   The default file system
   -jt local|HOST:PORT       Run on this machine, or name the ResourceManager
+  -tokenCacheFile FILE      Give a job on YARN these credentials too
   -background               Leave a job on YARN running, once it is submitted
   -help                     Print this
 ";
@@ -75,6 +76,11 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Option<(JobSpec, bool)>> {
     let text = |argument: OsString| argument.into_string().map_err(|it| anyhow!("{} is not UTF-8", it.display()));
     let mut arguments = arguments.into_iter().map(text).collect::<Result<Vec<_>>>()?.into_iter().peekable();
     let (mut given, mut is_in_background) = (Given::default(), false);
+    // Hadoop's `HadoopStreaming` takes a command first.
+    arguments.next_if(|first| first.eq_ignore_ascii_case("streamjob"));
+    if let Some(command) = arguments.next_if(|first| ["dumptb", "loadtb"].contains(&first.as_str())) {
+        bail!("mapmill does not support {command}");
+    }
     while let Some(argument) = arguments.next() {
         let option = argument.trim_start_matches('-');
         ensure!(option != argument, "Found an unexpected argument on the command line: {argument}");
@@ -109,11 +115,16 @@ impl Given {
                 self.packaged.extend((option == "file").then(|| value.clone()));
                 for file in value.split(',').filter(|file| !file.is_empty()) {
                     let (path, alias) = file.split_once('#').map_or((file, None), |(path, it)| (path, Some(it.into())));
-                    self.files.push(ShippedFile {
-                        source: unescaped(path).into(),
-                        alias,
-                        is_archive: option.contains("rchive"),
-                    });
+                    let (is_archive, is_cached) = (option.contains("rchive"), option.starts_with("cache"));
+                    let shipped = ShippedFile { source: unescaped(path).into(), alias, is_archive, is_cached };
+                    // Hadoop's `MRApps.parseDistributedCacheArtifacts` keeps the first of a name.
+                    match self.files.iter().find(|other| !is_cached && other.name() == shipped.name()) {
+                        Some(other) if other.source == shipped.source => {}
+                        Some(_) => {
+                            log::warn(log::STREAM_JOB, format_args!("{file} is left out, as another file has its name"))
+                        }
+                        None => self.files.push(shipped),
+                    }
                 }
             }
             // `PipeMapRed.addEnvironment` cuts at spaces, and passes over what has no `=`.
@@ -125,7 +136,10 @@ impl Given {
             "jt" if value.eq_ignore_ascii_case("local") => self.settings.set(properties::FRAMEWORK.name(), "local")?,
             "jt" => self.settings.set("yarn.resourcemanager.address", &value)?,
             "libjars" => log::warn(log::STREAM_JOB, "-libjars does nothing, since mapmill runs no Java"),
-            "tokenCacheFile" => bail!("mapmill does not support -{option}"),
+            "tokenCacheFile" => {
+                ensure!(mapmill_storage::local_path(value.as_ref())?.exists(), "File {value} does not exist.");
+                self.settings.set(properties::CREDENTIALS.name(), &value)?;
+            }
             _ => bail!("Unrecognized option: -{option}"),
         }
         Ok(())
@@ -141,6 +155,10 @@ impl Given {
         }
         self.job_conf.iter().try_for_each(|(name, value)| set(&mut self.settings, name, value))?;
         self.set_from_options()?;
+        for (option, property) in [("cacheFile", properties::CACHE_FILES), ("cacheArchive", properties::CACHE_ARCHIVES)]
+        {
+            self.settings.optional(&property).map_or(Ok(()), |list| self.take(option, list))?;
+        }
         if let Some(paths) = self.settings.optional(&properties::INPUTS) {
             self.inputs.splice(..0, split_path_list(&paths).into_iter().map(OsString::from));
         }

@@ -131,3 +131,13 @@ fn a_job_that_ships_files_gives_each_task_its_own_directory() {
     );
     place.assert_holds(&["bin", "data", "in", "out"]);
 }
+
+#[test]
+fn a_cached_file_can_be_named_by_a_property_and_the_first_file_of_a_name_wins() {
+    let place = Place::with_input("a\n");
+    ["one", "two", "three"].iter().for_each(|name| place.write(name, format!("{name}\n")));
+    assert_eq!(stream(&place, &["-cacheFile", "missing#x"]).fails_with("cannot ship missing").0.status.code(), Some(2));
+    let options = ["-Dmapred.cache.files=one#x", "-files", "two#y,three#y", "-mapper", "cat x y"];
+    stream(&place, &options).says("three#y is left out").succeeds();
+    assert_eq!(place.read("out/part-00000"), "one\t\ntwo\t\n");
+}

@@ -17,7 +17,7 @@ fn check(is_small_job_mode_on: bool) {
             let on_hdfs = |path| format!("{}/c/{name}/{path}", cluster.directory);
             let is_path = ["-input", "-output"].contains(&before);
             job += &quoted(&if is_path {
-                on_hdfs(argument.replace(".log,", &format!(".log,{}", on_hdfs(String::new()))))
+                mapmill_storage::split_path_list(argument).into_iter().map(on_hdfs).collect::<Vec<_>>().join(",")
             } else {
                 argument.clone()
             });

@@ -1,7 +1,6 @@
 //! Random streaming jobs give the same on mapmill and on Hadoop's local mode. `PROPTEST_CASES` asks for more of them.
 //!
 //! mapmill writes each job's input, so this also shows that Hadoop reads its compressed files and SequenceFiles.
-//! Hadoop's zstd needs its native library, which Maven Central does not have.
 
 use proptest::collection::vec;
 use proptest::option;
@@ -11,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::cluster::{Cluster, counter, quoted};
 
-const CODECS: &[&str] = &["Default", "Gzip", "BZip2", "Snappy", "Lz4"];
+const CODECS: &[&str] = &["Default", "Gzip", "BZip2", "Snappy", "Lz4", "ZStandard"];
 const WORDS: &[&str] =
     &["", "0", "7", "007", "-3", "10", "-10", "2.5", "2.50", "-0.1", "a", "ab", "B", "é", "語", "x y"];
 const COUNTERS: [&str; 5] =

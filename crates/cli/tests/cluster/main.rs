@@ -1,5 +1,5 @@
 //! The real binary on the real cluster that `scripts/cluster start` runs. The tests share its room, so run them with
-//! `--ignored --test-threads 1`. Those in `ha` and `no_shuffle` need the profile of that name.
+//! `--ignored --test-threads 1`. Those in `profiles` need another than the plain one.
 
 #[path = "../cli/place.rs"]
 #[expect(dead_code, reason = "the other suite uses the rest")]
@@ -13,11 +13,12 @@ mod conformance;
 mod differential;
 mod endings;
 mod faults;
+mod features;
 mod fs;
-mod ha;
 mod hdfs;
-mod no_shuffle;
+mod profiles;
 mod refusals;
 mod results;
 mod scheduling;
 mod submission;
+mod victim;

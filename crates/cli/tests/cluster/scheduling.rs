@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::{
-    Cluster, NO_BACKUPS, NODES, NOT_UBER, application_in, await_idle, blocks, counter, json, webhdfs,
+    Cluster, NO_BACKUPS, NODES, NOT_UBER, application_in, await_idle, blocks, counter, json, report, webhdfs,
 };
 use crate::place::eventually;
 
@@ -40,12 +40,20 @@ fn maps_go_to_their_node_then_its_rack_then_anywhere_and_each_is_counted() {
     assert_eq!(counted, [on_node, 11 - on_node - far, far]);
     assert!(counted.iter().all(|&count| count >= 3), "{counted:?}");
 
-    // With room to choose, a map goes to its data.
+    // Whether the scheduler waits for that node depends on the order of heartbeats, so this looks at what is asked for.
     await_idle();
-    let ended =
-        cluster.shell(&format!("mapmill streaming -input $H/in -output $H/few -mapper 'printenv NM_HOST' {NOT_UBER}"));
-    assert_eq!(counter(&ended, "Data-local map tasks"), 2, "{}", ended.stderr());
-    assert_eq!(cluster.read("few/part-00000"), format!("{holder}\t\n").repeat(2));
+    let (mut client, application) = cluster.start(
+        "mapmill streaming -input $H/in -output $H/waits -mapper cat -Dmapreduce.job.queuename=small \
+         -Dmapreduce.map.memory.mb=2048",
+    );
+    let asked = || {
+        let requests = report(&application)["resourceRequests"].as_array().cloned().unwrap_or_default();
+        let open = requests.iter().filter(|request| request["numContainers"] == 2);
+        open.map(|request| request["resourceName"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>()
+    };
+    eventually(|| asked() == ["*", "/rack1", &holder].map(String::from).into());
+    cluster.shell(&format!("mapmill job kill {application}")).succeeds();
+    assert!(!client.wait().unwrap().success());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a client tells the cluster, and what it leaves there.
 
-use crate::cluster::{Cluster, NOT_UBER, names_in, report, staging_area, statuses_in};
+use crate::cluster::{Cluster, NOT_UBER, application_in, names_in, report, staging_area, statuses_in};
 use crate::place::eventually;
 
 #[test]
@@ -62,4 +62,31 @@ fn no_text_of_the_users_is_in_a_containers_launch_script() {
     ));
     let script = printed.succeeds();
     assert!(script.contains("--mapmill-yarn-worker") && !script.contains("MARK"), "{script}");
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn the_jobs_secret_is_only_in_its_credentials_and_scratch_is_private() {
+    let cluster = Cluster::with_input("a\n", 512);
+    // The secret is the last thing in the credentials.
+    let spy = "tail -c 32 $HADOOP_TOKEN_FILE_LOCATION >$1/secret; cd ../..
+        cat /proc/$$/environ /proc/$PPID/environ /proc/$PPID/cmdline launch_container.sh >$1/seen
+        for file in $(mapmill fs -ls -C $2/job_*/mapmill.job); do mapmill fs -cat $file; done >>$1/seen
+        stat -c %a scratch";
+    cluster.place.write("spy.sh", spy.replace("mapmill fs", "HADOOP_CONF_DIR=$3 $1/../bin/mapmill fs"));
+    let ended = cluster.shell(&format!(
+        "mapmill streaming -input $H/in -output $H/out -Dmapreduce.job.maps=1 {NOT_UBER} \
+         -mapper \"sh spy.sh $PWD {} $HADOOP_CONF_DIR\"",
+        staging_area()
+    ));
+    ended.succeeds();
+    assert_eq!(cluster.read("out/part-00000"), "700\t\n");
+    let logs = || cluster.shell(&format!("yarn logs -applicationId {}", application_in(&ended.stderr()))).0.stdout;
+    eventually(|| String::from_utf8_lossy(&logs()).contains("_r_000000_0 succeeded"));
+    let read = |name| std::fs::read(cluster.place.path(name)).unwrap();
+    let seen = [read("seen"), logs(), ended.0.stderr].concat();
+    let encodings = cluster.shell("base64 secret | head -c 40; echo; od -An -v -tx1 secret | tr -d ' \n'").succeeds();
+    let has = |bytes: &[u8]| memchr::memmem::find(&seen, bytes).is_some();
+    assert!(has(b"--mapmill-yarn-worker") && has(b"spy.sh") && read("secret").len() == 32);
+    assert!(!has(&read("secret")) && !encodings.lines().any(|form| has(form.as_bytes())));
 }

@@ -34,13 +34,21 @@ impl Master {
         let busy = self.crew.get(id).expect("only the busy have deadlines");
         let (task, command, setting) =
             (busy.attempt.task, busy.progress.command.clone(), properties::TASK_TIMEOUT.name());
+        let host = busy.worker.host.clone();
         let (silence, unheard) = (self.timeout.unwrap_or(SILENCE_NOTICE), now.saturating_sub(busy.last_word));
         let state = if busy.is_computing { "busy computing" } else { "blocked, using no processor" };
         let what =
             format!("has not read, written or reported anything for {} s, and is {state}", silence.as_secs_f64());
         let cause = match self.timeout {
             _ if self.sharing.is_some() && unheard >= OUT_OF_TOUCH.min(silence) => {
-                format!("its container has not answered for {} s: it is frozen or cut off", unheard.as_secs())
+                let cause =
+                    format!("its container has not answered for {} s: it is frozen or cut off", unheard.as_secs());
+                // Before its time-out, that is a lost node, unless it keeps happening to this task.
+                if unheard < silence && self.stage(task.kind).0.excuse(task.index) {
+                    self.dismiss(now, id, cause);
+                    return self.stage(task.kind).0.waiting.shun(task.index, &host, now);
+                }
+                cause
             }
             Some(_) => format!("it timed out: it {what} ({setting})"),
             None => {

@@ -16,8 +16,8 @@ use mapmill_yarn::{Application, ApplicationReport, ApplicationState, Client, Lau
 
 use super::follower::Follower;
 use super::job_file::{self, JobFile};
-use super::program_cache;
 use super::staging::{StagingArea, remote_file};
+use super::{credentials, program_cache};
 use crate::context::Here;
 use crate::handle::Shared;
 use crate::shipping::{Shipment, archives, sources_for_cluster};
@@ -69,7 +69,8 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     remote_files.push(remote_file(&files, &job_file.write(&files)?, job_file::NAME, false)?);
 
     let (secret, (events, kills)) = (Secret::generate(), channel());
-    let launch = Launch::new(&remote_files, roles::YARN_MASTER, &secret.to_credentials(), settings);
+    let credentials = credentials::gather(&secret, &files, &remote_files, &client, settings)?;
+    let launch = Launch::new(&remote_files, roles::YARN_MASTER, &credentials, settings);
     let shared = Shared::begin(id, notices, &events);
     shared.publish(status);
     let application = Application { id, settings, master: job.spec.master_resources(), launch: &launch };
@@ -116,7 +117,6 @@ fn check_supported(spec: &JobSpec) -> Result<()> {
         _ if spec.reducers() > 0 && is_set("mapreduce.shuffle.ssl.enabled") => {
             "mapmill cannot shuffle over TLS, which mapreduce.shuffle.ssl.enabled asks for".into()
         }
-        _ if mapmill_rpc::is_secured(&spec.settings) => "mapmill cannot run jobs on a cluster with Kerberos".into(),
         _ => return Ok(()),
     };
     Err(Error::Invalid(problem))
@@ -176,8 +176,8 @@ fn upload_shipped_files(
             // A node unpacks an archive by the ending of its name on HDFS.
             let copy = format!("file-{}{}", remote_files.len(), ending.unwrap_or(&""));
             let remote = if is_in_place { source.clone() } else { directory.join(&copy) };
-            if let Some(ending) = ending.filter(|_| !is_on_hdfs(&source)) {
-                crate::archive::check_size(&source, ending).at("ship", &source)?;
+            if let Some(ending) = ending {
+                crate::archive::check_size(files, &source, ending).at("ship", &source)?;
             }
             if !is_in_place {
                 copy_tree(files, &source, &remote).at("ship", &source)?;

@@ -115,9 +115,9 @@ impl ThroughService {
             other => other.cannot(fetching)?,
         };
         for name in &names {
-            let output = outputs.next_output(name).cannot(fetching)?;
+            let (output, raw_length) = outputs.next_output(name).cannot(fetching)?;
             let (bytes, source) = (output.limit(), format!("the output of {name} on {server}"));
-            let segment = self.files.import(&mut Lively(output, input.reporter), writer, &source)?;
+            let segment = self.files.import(&mut Lively(output, input.reporter), raw_length, writer, &source)?;
             input.reporter.count(Counter::FetchedBytes, bytes);
             input.add(maps[0], vec![segment], bytes)?;
             *maps = &maps[1..];

@@ -78,6 +78,7 @@ impl Follower {
             let report = self.client.report(self.job.id)?.ok_or_else(forgotten)?;
             match &report.state {
                 ApplicationState::Ended(state, _) => {
+                    let state = &staging::true_state(&self.job, state.clone());
                     staging::wind_up(&self.job, &self.directory, state).unwrap_or_else(|it| self.tell(it, &mut seen));
                     return Ok(Some(JobStatus { state: state.clone(), ..self.estimate(&report, &seen) }));
                 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod containers;
+mod credentials;
 mod fetch;
 mod follower;
 mod handshake;

@@ -69,7 +69,7 @@ impl StagingArea {
         match client.report(job).ok()?.map(|report| report.state) {
             Some(ApplicationState::Ended(state, ended)) => {
                 let file = read().ok()?;
-                let _ = wind_up(&file.job, &directory, &state);
+                let _ = wind_up(&file.job, &directory, &true_state(&file.job, state));
                 is_abandoned(ended).then(|| _ = self.files.remove(&directory))
             }
             None if is_abandoned(changed) => {
@@ -88,6 +88,12 @@ impl StagingArea {
             _ => None,
         }
     }
+}
+
+/// How a job ended, of which YARN says this. It does not know of a commit that the job's last master did not outlive.
+pub(super) fn true_state(job: &JobContext, state: JobState) -> JobState {
+    let has_succeeded = state == JobState::Succeeded || job.output.was_published(job.files()).unwrap_or(false);
+    if has_succeeded { JobState::Succeeded } else { state }
 }
 
 /// Removes what a job that has ended left on HDFS, and sends its end notification unless that has been done. A result

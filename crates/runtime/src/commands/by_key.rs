@@ -81,8 +81,9 @@ impl<'a> ByKey<'a> {
     }
 
     fn write_parts(self) -> Result<()> {
-        let mut buffer = Vec::new();
-        self.lines.iter().try_for_each(|(key, lines)| {
+        // On HDFS, each file is mostly a wait for the NameNode.
+        mapmill_storage::overlap(&Vec::from_iter(&self.lines), |(key, lines)| {
+            let mut buffer = Vec::new();
             let name = format!("{}/{}", directory_name(key)?, self.task.attempt.task.part_name());
             self.task.write_file(&name, self.task.codec()?, |part| {
                 for &(offset, size) in &lines.spilled {
@@ -93,6 +94,7 @@ impl<'a> ByKey<'a> {
                 part(&lines.held).and_then(|()| self.task.reporter.alive())
             })
         })
+        .map(drop)
     }
 }
 

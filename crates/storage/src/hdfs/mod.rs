@@ -12,7 +12,7 @@ use bytes::Bytes;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use mapmill_job::{FileVersion, Settings};
-use mapmill_rpc::block_on;
+use mapmill_rpc::{Credentials, block_on};
 
 pub use self::lease::HdfsLease;
 use self::name_node::NameNode;
@@ -41,6 +41,14 @@ impl Hdfs {
             builder = builder.with_user(user);
         }
         Ok(Self { client: builder.build().map_err(to_io)?, name_node })
+    }
+
+    /// Adds a delegation token that `renewer` may renew, unless `credentials` has one for this HDFS.
+    pub fn delegate(&self, renewer: &str, credentials: &mut Credentials) -> io::Result<()> {
+        if !credentials.tokens().iter().any(|token| token.covers_service(&self.name_node.token_service)) {
+            credentials.merge(block_on(self.client.get_delegation_tokens(renewer)).map_err(to_io)?.into());
+        }
+        Ok(())
     }
 
     /// Describes a path, or gives `None` if there is nothing there.

@@ -24,6 +24,8 @@ pub(super) struct NameNode {
     service: Service,
     /// The logical name of a highly available pair.
     name_service: Option<String>,
+    /// What its delegation tokens are filed under.
+    pub token_service: String,
 }
 
 impl NameNode {
@@ -40,7 +42,10 @@ impl NameNode {
             let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
             addresses.push(if has_port { address.into() } else { format!("{address}:{DEFAULT_PORT}") });
         }
-        let name_node = Self { service: Service::new(&CLIENT_PROTOCOL, addresses, settings), name_service };
+        let shared_name = name_service.as_ref().map(|name| format!("ha-hdfs:{name}"));
+        let token_service = shared_name.clone().unwrap_or_else(|| mapmill_rpc::token_service(&addresses[0], settings));
+        let service = Service::new(&CLIENT_PROTOCOL, addresses, settings).known_as(shared_name);
+        let name_node = Self { service, name_service, token_service };
         name_node.call::<()>("getServerDefaults", &()).map(|()| name_node)
     }
 

@@ -34,3 +34,21 @@ fn mapmill_fits_its_containers_and_a_command_that_does_not_is_told_what_to_raise
     let ended = cluster.shell(&format!("{job} -output $H/hog -mapper hog.sh -Dmapreduce.job.maps=1 {NOT_UBER}"));
     ended.fails_with("its container used too much memory").says("mapreduce.map.memory.mb");
 }
+
+#[test]
+#[ignore = "needs the test cluster, started with the ha profile"]
+fn a_job_rides_out_a_resource_manager_failover() {
+    let cluster = Cluster::new();
+    cluster.place.write("in", blocks(2));
+    cluster.place.write_script("map.sh", "#!/bin/sh\ntouch $1/started; until [ -e $1/go ]; do sleep 0.1; done; cat");
+    // Reduces are of another size than maps, so only the other ResourceManager can grant their containers.
+    let (mut client, _) = cluster.start(
+        "mapmill streaming -input file://$PWD/in -output $H/out -mapper \"map.sh $PWD\" -numReduceTasks 2 \
+         -Dmapreduce.reduce.memory.mb=2048",
+    );
+    eventually(|| cluster.place.path("started").exists());
+    cluster.shell("yarn rmadmin -transitionToStandby n2; yarn rmadmin -transitionToActive n1; touch go").succeeds();
+    let (has_succeeded, log) = (client.wait().unwrap().success(), cluster.place.read("log"));
+    assert!(has_succeeded && !log.contains("master was lost"), "{log}");
+    assert_eq!(cluster.shell("mapmill fs -cat $H/out/part-* | cut -f1 | sort").succeeds(), blocks(2));
+}
