@@ -4,10 +4,12 @@ use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, HumanCount, MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use mapmill::{Counter, FinishedJob, JobEvent, JobStatus, RunningJob, TaskKind};
+use mapmill_history::words::{self, printable};
+use mapmill_history::{Archive, diagnose};
 
-use crate::job::{Killable, offer_replay};
+use crate::job::{describe_finding, history, offer_replay};
 use crate::say;
 
 const REFRESH: Duration = Duration::from_millis(100);
@@ -35,7 +37,7 @@ impl Display {
         if let Some(cluster) = job.cluster().filter(|_| detaches || std::io::stderr().is_terminal()) {
             say(format_args!("Submitted {}: {}", job.id().application_name(), cluster.tracking_url));
         }
-        let (mut bars, mut killable) = (None, Killable::new(&job));
+        let mut bars = None;
         loop {
             let has_ended = !detaches && job.wait_for(REFRESH);
             for event in job.take_events() {
@@ -47,7 +49,6 @@ impl Display {
                     _ => {}
                 }
             }
-            killable.serve(&job);
             if detaches {
                 return Ok(writeln!(std::io::stdout(), "{}", job.detach()?).map(|()| None)?);
             }
@@ -64,11 +65,8 @@ impl Display {
 
     pub fn summarise(&self, job: &FinishedJob, is_published: bool) {
         let counters = job.counters();
-        let bytes = |counter| HumanBytes(counters.get(counter));
-        let count = |counter, noun: &str| match counters.get(counter) {
-            1 => format!("1 {noun}"),
-            count => format!("{} {noun}s", HumanCount(count)),
-        };
+        let bytes = |counter| words::bytes(counters.get(counter));
+        let count = |counter, noun| words::counted(counters.get(counter), noun);
         if std::io::stderr().is_terminal() {
             let has_reducers = counters.get(Counter::LaunchedReduces) > 0;
             let records = if has_reducers { Counter::ReduceOutputRecords } else { Counter::MapOutputRecords };
@@ -84,10 +82,17 @@ impl Display {
                     (count(Counter::MapOutputRecords, "record"), count(Counter::ReduceInputGroups, "key"));
                 say(format_args!("  sorted   {sorted}, {keys}"));
             }
-            if counters.get(Counter::SpilledBytes) > 0 {
-                say(format_args!("  spilled  {}", bytes(Counter::SpilledBytes)));
-            }
             say(format_args!("  wrote    {}, {}{place}", count(records, "record"), bytes(Counter::BytesWritten)));
+            if let Some(recorded) = history().ok().and_then(|history| history.open(job.id()).ok()?) {
+                say(format_args!("  job      {}", job.id()));
+                for finding in diagnose(&recorded) {
+                    say(format_args!(
+                        "  {:9}{}",
+                        if finding.advice.is_empty() { "time" } else { "slow" },
+                        describe_finding(&finding)
+                    ));
+                }
+            }
         }
         for (group, name, value) in counters.user_counters() {
             say(format_args!("  counter  {}: {} = {value}", printable(group), printable(name)));
@@ -112,9 +117,4 @@ fn draw(bars: &[ProgressBar; 2], status: &JobStatus) {
         bar.set_position((tally.progress * BAR_STEPS as f64) as u64);
         bar.set_message(format!("{}/{} tasks  {message}", tally.finished, tally.total));
     }
-}
-
-/// Text from a job's data must not be able to drive the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -3,6 +3,7 @@
 mod display;
 mod examples;
 mod fs;
+mod history;
 mod job;
 mod options;
 mod run;
@@ -36,9 +37,12 @@ enum Command {
     /// Run a job that is written on the Rust API
     #[command(subcommand)]
     Example(examples::Example),
-    /// Kill a job, or replay the task that failed one
+    /// List jobs, and see, kill, replay or report on one
     #[command(subcommand)]
     Job(job::Job),
+    /// Show jobs in a browser
+    #[command(subcommand)]
+    History(history::History),
     /// Work with files, here or on HDFS, as `hadoop fs` does
     #[command(disable_help_flag = true)]
     Fs {
@@ -65,6 +69,7 @@ fn main() -> ExitCode {
         Command::Streaming { options } => Ok(streaming::execute(options)),
         Command::Example(example) => example.execute().map(|()| ExitCode::SUCCESS),
         Command::Job(job) => job.execute().map(|()| ExitCode::SUCCESS),
+        Command::History(history) => history.execute().map(|()| ExitCode::SUCCESS),
         Command::Fs { arguments } => Ok(fs::execute(arguments)),
         Command::Shim { directory } => shim::write(&directory).map(|()| ExitCode::SUCCESS),
         Command::As { name, arguments } => shim::act_as(&name, arguments),

@@ -71,7 +71,7 @@ pub fn act_as(name: &str, arguments: Vec<OsString>) -> Result<ExitCode> {
             Ok(crate::streaming::execute(after(2)))
         }
         ("hadoop" | "mapred", ["job", "-kill", id]) | ("yarn", ["application" | "app", "-kill", id]) => {
-            job::kill(id).map(|()| ExitCode::SUCCESS)
+            job::Job::Kill { id: id.to_string(), json: false }.execute().map(|()| ExitCode::SUCCESS)
         }
         _ => bail!(
             "mapmill does not stand in for `{}`, only for version, fs, jar, streaming, job -kill and application -kill",

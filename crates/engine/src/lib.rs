@@ -10,6 +10,7 @@ mod field;
 mod fold;
 mod fold_table;
 mod hardware;
+mod heavy_keys;
 mod key_order;
 mod map_output;
 mod merge;

@@ -12,6 +12,7 @@ use mapmill_job::{Phase, Reporter, Result};
 
 use crate::cursor::{Cursor, KeyRange, Step};
 use crate::field::{CHUNK_BYTES, continues};
+use crate::heavy_keys::KeyWatch;
 use crate::segment::Extent;
 use crate::{Field, KeyOrder, Segment};
 
@@ -69,6 +70,7 @@ pub struct Merge {
     stride: u64,
     reporter: Arc<Reporter>,
     share: Option<Arc<ReduceShare>>,
+    watch: KeyWatch,
 }
 
 /// How much of a partition its reducer has passed, over all its ranges.
@@ -110,6 +112,7 @@ impl Merge {
             stride,
             reporter: Arc::clone(reporter),
             share,
+            watch: KeyWatch::default(),
         };
         if !merge.cursors.is_empty() {
             merge.winner = merge.play_subtree(1);
@@ -165,6 +168,10 @@ impl Merge {
     pub(crate) fn report_progress(&mut self) -> Result<()> {
         let records = self.stride - std::mem::replace(&mut self.countdown, self.stride);
         let Some(share) = &self.share else { return self.reporter.alive() };
+        if !self.is_done() {
+            let cursor = &self.cursors[cursor_of(self.winner)];
+            self.watch.look((&cursor.key(), &cursor.value()), records, share.total, &self.reporter);
+        }
         let passed = share.passed.fetch_add(records, Relaxed) + records;
         self.reporter.advance(Phase::Reduce, passed as f64 / share.total as f64)
     }

@@ -8,15 +8,22 @@ use serde::{Deserialize, Serialize};
 pub const MAX_USER_COUNTERS: usize = 100_000;
 
 macro_rules! counters {
-    ($($group:literal { $($variant:ident = $label:literal,)* })*) => {
+    ($($class:literal $group:literal { $($variant:ident = $name:literal $label:literal,)* })*) => {
         /// A counter that mapmill keeps itself.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Counter {
-            $($(#[doc = $label] $variant,)*)*
+            $($(#[doc = $label] #[serde(rename = $name)] $variant,)*)*
         }
 
         impl Counter {
+            /// The group and the name by which programs know it. Job history stores the name, so none may change.
+            pub fn name(self) -> (&'static str, &'static str) {
+                match self {
+                    $($(Self::$variant => ($class, $name),)*)*
+                }
+            }
+
             /// The group and the name under which this counter is printed.
             pub fn label(self) -> (&'static str, &'static str) {
                 match self {
@@ -30,53 +37,53 @@ macro_rules! counters {
 // The stray spaces are in Hadoop's resource bundles (JobCounter, TaskCounter, FileInputFormatCounter), and clients
 // that parse the log have come to expect them.
 counters! {
-    "Job Counters " {
-        FailedMaps = "Failed map tasks",
-        FailedReduces = "Failed reduce tasks",
-        KilledMaps = "Killed map tasks",
-        KilledReduces = "Killed reduce tasks",
-        LaunchedMaps = "Launched map tasks",
-        LaunchedReduces = "Launched reduce tasks",
-        OtherLocalMaps = "Other local map tasks",
-        DataLocalMaps = "Data-local map tasks",
-        RackLocalMaps = "Rack-local map tasks",
-        UberTasks = "TOTAL_LAUNCHED_UBERTASKS",
-        UberMaps = "NUM_UBER_SUBMAPS",
-        UberReduces = "NUM_UBER_SUBREDUCES",
-        MapMillis = "Total time spent by all map tasks (ms)",
-        ReduceMillis = "Total time spent by all reduce tasks (ms)",
-        MapCoreMillis = "Total vcore-milliseconds taken by all map tasks",
-        ReduceCoreMillis = "Total vcore-milliseconds taken by all reduce tasks",
-        MapMbMillis = "Total megabyte-milliseconds taken by all map tasks",
-        ReduceMbMillis = "Total megabyte-milliseconds taken by all reduce tasks",
+    "org.apache.hadoop.mapreduce.JobCounter" "Job Counters " {
+        FailedMaps = "NUM_FAILED_MAPS" "Failed map tasks",
+        FailedReduces = "NUM_FAILED_REDUCES" "Failed reduce tasks",
+        KilledMaps = "NUM_KILLED_MAPS" "Killed map tasks",
+        KilledReduces = "NUM_KILLED_REDUCES" "Killed reduce tasks",
+        LaunchedMaps = "TOTAL_LAUNCHED_MAPS" "Launched map tasks",
+        LaunchedReduces = "TOTAL_LAUNCHED_REDUCES" "Launched reduce tasks",
+        OtherLocalMaps = "OTHER_LOCAL_MAPS" "Other local map tasks",
+        DataLocalMaps = "DATA_LOCAL_MAPS" "Data-local map tasks",
+        RackLocalMaps = "RACK_LOCAL_MAPS" "Rack-local map tasks",
+        UberTasks = "TOTAL_LAUNCHED_UBERTASKS" "TOTAL_LAUNCHED_UBERTASKS",
+        UberMaps = "NUM_UBER_SUBMAPS" "NUM_UBER_SUBMAPS",
+        UberReduces = "NUM_UBER_SUBREDUCES" "NUM_UBER_SUBREDUCES",
+        MapMillis = "MILLIS_MAPS" "Total time spent by all map tasks (ms)",
+        ReduceMillis = "MILLIS_REDUCES" "Total time spent by all reduce tasks (ms)",
+        MapCoreMillis = "VCORES_MILLIS_MAPS" "Total vcore-milliseconds taken by all map tasks",
+        ReduceCoreMillis = "VCORES_MILLIS_REDUCES" "Total vcore-milliseconds taken by all reduce tasks",
+        MapMbMillis = "MB_MILLIS_MAPS" "Total megabyte-milliseconds taken by all map tasks",
+        ReduceMbMillis = "MB_MILLIS_REDUCES" "Total megabyte-milliseconds taken by all reduce tasks",
     }
-    "Map-Reduce Framework" {
-        MapInputRecords = "Map input records",
-        MapOutputRecords = "Map output records",
-        MapOutputBytes = "Map output bytes",
-        MapOutputMaterializedBytes = "Map output materialized bytes",
-        CombineInputRecords = "Combine input records",
-        CombineOutputRecords = "Combine output records",
-        ReduceInputGroups = "Reduce input groups",
-        ReduceShuffleBytes = "Reduce shuffle bytes",
-        ReduceInputRecords = "Reduce input records",
-        ReduceOutputRecords = "Reduce output records",
-        SpilledRecords = "Spilled Records",
-        ShuffledMaps = "Shuffled Maps ",
+    "org.apache.hadoop.mapreduce.TaskCounter" "Map-Reduce Framework" {
+        MapInputRecords = "MAP_INPUT_RECORDS" "Map input records",
+        MapOutputRecords = "MAP_OUTPUT_RECORDS" "Map output records",
+        MapOutputBytes = "MAP_OUTPUT_BYTES" "Map output bytes",
+        MapOutputMaterializedBytes = "MAP_OUTPUT_MATERIALIZED_BYTES" "Map output materialized bytes",
+        CombineInputRecords = "COMBINE_INPUT_RECORDS" "Combine input records",
+        CombineOutputRecords = "COMBINE_OUTPUT_RECORDS" "Combine output records",
+        ReduceInputGroups = "REDUCE_INPUT_GROUPS" "Reduce input groups",
+        ReduceShuffleBytes = "REDUCE_SHUFFLE_BYTES" "Reduce shuffle bytes",
+        ReduceInputRecords = "REDUCE_INPUT_RECORDS" "Reduce input records",
+        ReduceOutputRecords = "REDUCE_OUTPUT_RECORDS" "Reduce output records",
+        SpilledRecords = "SPILLED_RECORDS" "Spilled Records",
+        ShuffledMaps = "SHUFFLED_MAPS" "Shuffled Maps ",
     }
-    "File Input Format Counters " {
-        BytesRead = "Bytes Read",
+    "org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter" "File Input Format Counters " {
+        BytesRead = "BYTES_READ" "Bytes Read",
     }
-    "File Output Format Counters " {
-        BytesWritten = "Bytes Written",
+    "org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter" "File Output Format Counters " {
+        BytesWritten = "BYTES_WRITTEN" "Bytes Written",
     }
-    "mapmill" {
-        Containers = "Containers used by tasks",
-        LostMaps = "Maps whose output was lost",
-        RecoveredTasks = "Tasks kept from an earlier master",
-        FetchedBytes = "Bytes fetched from other nodes",
-        SpilledBytes = "Bytes written to scratch",
-        UnreadBytes = "Bytes that commands left unread",
+    "mapmill" "mapmill" {
+        Containers = "CONTAINERS" "Containers used by tasks",
+        LostMaps = "LOST_MAPS" "Maps whose output was lost",
+        RecoveredTasks = "RECOVERED_TASKS" "Tasks kept from an earlier master",
+        FetchedBytes = "FETCHED_BYTES" "Bytes fetched from other nodes",
+        SpilledBytes = "SPILLED_BYTES" "Bytes written to scratch",
+        UnreadBytes = "UNREAD_BYTES" "Bytes that commands left unread",
     }
 }
 
@@ -126,6 +133,14 @@ impl Counters {
             self.add_user(group, name, amount);
         }
         self.overflowed |= other.overflowed;
+    }
+
+    /// The same, with at most so many of the job's own.
+    #[doc(hidden)]
+    pub fn abridged(&self, most: usize) -> Self {
+        let mut abridged = Self { built_in: self.built_in.clone(), ..Self::default() };
+        self.user_counters().take(most).for_each(|(group, name, value)| abridged.add_user(group, name, value));
+        abridged
     }
 
     /// Whether counters were dropped because there were more than [`MAX_USER_COUNTERS`].

@@ -1,6 +1,7 @@
 //! The vocabulary that every other part of mapmill shares: what a job is, how it is going, and what its master and
 //! workers say to each other.
 
+mod account;
 mod counters;
 mod error;
 mod ids;
@@ -14,12 +15,13 @@ mod split;
 mod status;
 mod variables;
 
+pub use account::Account;
 pub use counters::{Counter, Counters, MAX_USER_COUNTERS};
 pub use error::{Error, IoContext, Result};
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use messages::{Assignment, FinishedMap, Progress, RunningCommand, ToMaster, ToWorker};
-pub use reporter::{Phase, Reporter};
-pub use settings::{ByteSize, Framework, Lenient, Priority, Property, Settings};
+pub use reporter::{HeavyKey, Phase, Reporter};
+pub use settings::{ByteSize, Framework, Lenient, Priority, Property, Settings, settings_as_xml};
 pub use site::Site;
 pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
 pub use split::{Compression, FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptId, Counters, Failure, Split};
+use crate::{Account, AttemptId, Counters, Failure, Split};
 
 /// From the master to a worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +59,8 @@ pub enum ToMaster {
     CannotFetch(Vec<AttemptId>, String),
     /// The attempt has written its output and asks to commit it.
     MayCommit,
+    /// The attempt is about to end, and this is for the job's history.
+    Account(Box<Account>),
     /// The attempt is complete.
     Succeeded {
         /// Its final counters.
@@ -79,6 +81,8 @@ pub struct Progress {
     pub status: String,
     /// Its counters so far.
     pub counters: Counters,
+    /// The heaviest keys that a reduce has met, each with about how many records it has.
+    pub heavy_keys: Vec<(String, u64)>,
     /// The command that it is running.
     pub command: Option<RunningCommand>,
 }

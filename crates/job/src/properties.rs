@@ -107,6 +107,10 @@ properties! {
     /// Runs tasks in worker processes instead of threads, so that a crash in Rust code costs one attempt.
     WORKER_PROCESSES: bool = "mapmill.worker.processes", Some("false");
 
+    /// For how many days a job stays in the history.
+    HISTORY_DAYS: u64 = "mapmill.history.days", Some("30");
+    /// How large the history may grow, on this machine and on HDFS each. The oldest jobs go first.
+    HISTORY_BYTES: ByteSize = "mapmill.history.size", Some("1G");
     /// YARN: the queue.
     QUEUE: String = "mapreduce.job.queuename" | "mapred.job.queue.name", Some("default");
     /// YARN: the priority in that queue: a number, `VERY_HIGH`, `HIGH`, `NORMAL`, `LOW` or `VERY_LOW`.
@@ -139,6 +143,10 @@ properties! {
     FAILURES_PER_NODE: u32 = "mapreduce.job.maxtaskfailures.per.tracker" | "mapred.max.tracker.failures", Some("3");
     /// YARN: the ports that the master may listen on, such as `50000-50050,50100`. By default, any.
     MASTER_PORTS: String = "yarn.app.mapreduce.am.job.client.port-range", None;
+    /// YARN: the same for its page.
+    PAGE_PORTS: String = "yarn.app.mapreduce.am.webapp.port-range", None;
+    /// YARN: where the JobHistory server takes finished jobs. By default, `history/done_intermediate` under staging.
+    STOCK_HISTORY: String = "mapreduce.jobhistory.intermediate-done-dir", None;
     /// YARN: the share of the job's containers that reduces may hold while maps are waiting for one.
     RAMP_UP_LIMIT: f64 = "yarn.app.mapreduce.am.job.reduce.rampup.limit", Some("0.5");
     /// YARN: the directory on HDFS under which each user's jobs are staged.

@@ -2,10 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::{Counter, Counters, Error, Progress, Result, RunningCommand};
+use crate::account::Excerpt;
+use crate::{Account, Counter, Counters, Error, Progress, Result, RunningCommand};
 
 /// A stretch of an attempt's work.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,20 @@ pub enum Phase {
     Reduce,
 }
 
+const MOST_HEAVY_KEYS: usize = 3;
+/// Enough to show a line by.
+const VALUE_BYTES: usize = 200;
+
+/// A key with many records, as the engine holds it.
+#[derive(Clone, Debug)]
+pub struct HeavyKey {
+    /// The key.
+    pub key: Vec<u8>,
+    /// The start of one of its values.
+    pub value: Vec<u8>,
+    records: u64,
+}
+
 /// Takes an attempt's progress, counters and status from any of its threads, and tells them when to stop.
 #[derive(Debug, Default)]
 pub struct Reporter {
@@ -31,6 +47,11 @@ pub struct Reporter {
     counters: Mutex<Counters>,
     status: Mutex<String>,
     command: Mutex<Option<RunningCommand>>,
+    /// The heaviest first.
+    heavy_keys: Mutex<Vec<HeavyKey>>,
+    log: Mutex<Excerpt>,
+    phase_starts: Mutex<Vec<Instant>>,
+    program_nanos: AtomicU64,
 }
 
 impl Reporter {
@@ -87,6 +108,35 @@ impl Reporter {
         *self.command.lock() = command;
     }
 
+    /// Says that the attempt's next phase begins.
+    pub fn begin_phase(&self, phase: Phase) -> Result<()> {
+        self.phase_starts.lock().push(Instant::now());
+        self.advance(phase, 0.0)
+    }
+
+    /// Adds to the time that went to the user's code.
+    pub fn charge_program(&self, time: Duration) {
+        self.program_nanos.fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    /// Keeps some of a command's standard error.
+    pub fn log(&self, lines: &[u8]) {
+        self.log.lock().add(lines);
+    }
+
+    /// Says that a key has about so many records so far.
+    pub fn weigh_key(&self, key: &[u8], value: &[u8], records: u64) {
+        let mut keys = self.heavy_keys.lock();
+        match keys.iter_mut().find(|known| known.key == key) {
+            Some(known) => known.records = known.records.max(records),
+            None => {
+                keys.push(HeavyKey { key: key.into(), value: value[..value.len().min(VALUE_BYTES)].into(), records })
+            }
+        }
+        keys.sort_by_key(|key| std::cmp::Reverse(key.records));
+        keys.truncate(MOST_HEAVY_KEYS);
+    }
+
     /// Waits for something that is not the attempt's fault, such as the master or the disk. That is not silence.
     pub fn excuse<T>(&self, wait: impl FnOnce() -> Result<T>) -> Result<T> {
         self.excused.store(true, Relaxed);
@@ -101,14 +151,32 @@ impl Reporter {
         self.active.store(false, Relaxed);
     }
 
-    /// The attempt's progress, unless it has been silent since the last call.
-    pub fn report(&self) -> Option<Progress> {
-        (self.active.swap(false, Relaxed) || self.excused.load(Relaxed)).then(|| Progress {
+    /// The attempt's progress, unless it has been silent since the last call. `show` makes text of a key.
+    pub fn report(&self, show: &dyn Fn(&HeavyKey) -> String) -> Option<Progress> {
+        (self.active.swap(false, Relaxed) || self.excused.load(Relaxed)).then(|| self.progress(show))
+    }
+
+    /// What the attempt leaves for the history.
+    pub fn close_account(&self, show: &dyn Fn(&HeavyKey) -> String) -> Account {
+        let mut starts = std::mem::take(&mut *self.phase_starts.lock());
+        starts.push(Instant::now());
+        Account {
+            last: self.progress(show),
+            log: std::mem::take(&mut *self.log.lock()).into_text(),
+            phases: starts.windows(2).map(|pair| pair[1] - pair[0]).collect(),
+            program_time: Some(Duration::from_nanos(self.program_nanos.load(Relaxed))).filter(|time| !time.is_zero()),
+        }
+    }
+
+    fn progress(&self, show: &dyn Fn(&HeavyKey) -> String) -> Progress {
+        let heavy_keys = self.heavy_keys.lock().clone();
+        Progress {
             fraction: f64::from_bits(self.fraction_bits.load(Relaxed)),
             status: self.status.lock().clone(),
             counters: self.counters.lock().clone(),
+            heavy_keys: heavy_keys.iter().map(|key| (show(key), key.records)).collect(),
             command: self.command.lock().clone(),
-        })
+        }
     }
 
     /// The final counters.

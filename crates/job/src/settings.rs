@@ -198,15 +198,6 @@ impl Settings {
         })
     }
 
-    /// The properties that are set, as a file of Hadoop's.
-    pub fn to_xml(&self) -> String {
-        let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        let property = |(name, value)| {
-            format!("<property><name>{}</name><value>{}</value></property>\n", escape(name), escape(value))
-        };
-        format!("<configuration>\n{}</configuration>", self.given().map(property).collect::<String>())
-    }
-
     /// The items of a property that is a comma-separated list.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         self.text(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
@@ -240,6 +231,17 @@ impl Settings {
         let known = known.flat_map(|(definition, value)| definition.names().map(move |name| (name, value)));
         known.chain(self.given())
     }
+}
+
+/// Properties as a file of Hadoop's. XML cannot hold most control characters, so those are left out.
+pub fn settings_as_xml<'a>(properties: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let escape = |text: &str| {
+        let text = text.replace(|it: char| it < ' ' && !"\t\n\r".contains(it), "");
+        text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    };
+    let property =
+        |(name, value)| format!("<property><name>{}</name><value>{}</value></property>\n", escape(name), escape(value));
+    format!("<configuration>\n{}</configuration>", properties.map(property).collect::<String>())
 }
 
 fn check(name: &str, value: &str) -> Result<()> {

@@ -31,7 +31,20 @@ pub enum SplitSource {
         encoded: Vec<u8>,
         /// What to call it in a failure.
         label: String,
+        /// The range of a file that it stands for, if that is known.
+        file: Option<Box<FileSplit>>,
     },
+}
+
+impl SplitSource {
+    /// The range that it reads, if that is just one.
+    pub fn only_file(&self) -> Option<&FileSplit> {
+        match self {
+            Self::File(file) => Some(file),
+            Self::Files(_) => None,
+            Self::Custom { file, .. } => file.as_deref(),
+        }
+    }
 }
 
 impl fmt::Display for Split {

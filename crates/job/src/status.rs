@@ -49,8 +49,17 @@ pub struct TaskTally {
 /// Something that happened to a job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum JobEvent {
-    /// An attempt was given to a worker on this host.
-    AttemptStarted(AttemptId, String),
+    /// An attempt was given to a worker.
+    AttemptStarted {
+        /// Which one.
+        attempt: AttemptId,
+        /// Where the worker is.
+        host: String,
+        /// The rack of that host, on a cluster.
+        rack: Option<String>,
+        /// The worker's number. On YARN, it is that of its container.
+        worker: u64,
+    },
     /// An attempt completed its task.
     AttemptSucceeded(AttemptId),
     /// An attempt failed.

@@ -39,7 +39,7 @@ impl<I: InputFormat> Input<I> {
         self,
         create: impl Fn(&Task) -> Result<M> + Send + Sync + 'static,
     ) -> Flow<M::Key, M::Value, Mapped> {
-        Flow(Stages::new(Box::new((self.0, create))), PhantomData)
+        Flow(Stages::new::<M::Key>(Box::new((self.0, create))), PhantomData)
     }
 }
 

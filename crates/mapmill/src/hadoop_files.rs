@@ -91,6 +91,10 @@ impl InputFormat for HadoopFiles {
         Ok(groups.into_iter().map(describe).collect())
     }
 
+    fn only_file(ranges: &Vec<TextSplit>) -> Option<&TextSplit> {
+        ranges.first().filter(|_| ranges.len() == 1)
+    }
+
     fn open(&self, ranges: Vec<TextSplit>, task: &Task) -> Result<HadoopReader> {
         task.input_file.get_or_init(|| ranges[0].0.name().into());
         Ok(HadoopReader {

@@ -7,7 +7,7 @@ use mapmill_formats::SplitRule;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{JobInfo, Result, Task};
+use crate::{JobInfo, Result, Task, TextSplit};
 
 /// Cuts a job's input into splits, and reads each.
 pub trait InputFormat: Send + Sync + 'static {
@@ -23,6 +23,11 @@ pub trait InputFormat: Send + Sync + 'static {
 
     /// Runs at the start of each attempt at a map.
     fn open(&self, split: Self::Split, task: &Task) -> Result<Self::Reader>;
+
+    #[doc(hidden)]
+    fn only_file(_split: &Self::Split) -> Option<&TextSplit> {
+        None
+    }
 }
 
 /// Reads the records of one split.

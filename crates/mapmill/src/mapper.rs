@@ -56,8 +56,14 @@ impl<I: InputFormat, M: Mapper<I::Record>, F: Fn(&Task) -> Result<M> + Send + Sy
     fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>> {
         let erase = |(rank, split): (u32, crate::InputSplit<I::Split>)| {
             let (mut encoded, label) = (Vec::new(), format!("{:?}", split.split));
+            let file = I::only_file(&split.split).map(|range| Box::new(range.0.clone()));
             encoding::encode(&split.split, &mut encoded)?;
-            Ok(Split { rank, bytes: split.bytes, hosts: split.hosts, source: SplitSource::Custom { encoded, label } })
+            Ok(Split {
+                rank,
+                bytes: split.bytes,
+                hosts: split.hosts,
+                source: SplitSource::Custom { encoded, label, file },
+            })
         };
         (0..).zip(self.0.splits(planner).map_err(from_user)?).map(erase).collect()
     }

@@ -1,6 +1,7 @@
 //! A job's code with its types erased, as the runtime runs it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use mapmill_engine::{
     Batch, Collect, Combiner, HashPartitioner, KeyOrder, Merge, Partitioner, RangePartitioner, ReduceInput,
@@ -10,10 +11,11 @@ use mapmill_job::{Counter, Split};
 use mapmill_runtime::{CommitHooks, MapSide, TaskProgram};
 
 use crate::committer::Hooks;
+use crate::encoding::TextLine;
 use crate::mapper::MapStage;
 use crate::output::Destination;
 use crate::reducer::{self, Grouping, ReduceStage};
-use crate::{Committer, JobError, JobInfo, JobResult, Planner, Task};
+use crate::{Committer, Datum, JobError, JobInfo, JobResult, Planner, Task};
 
 /// A sample takes about this many keys, from the first records at each of many places.
 const SAMPLE_KEYS: usize = 1 << 16;
@@ -34,6 +36,7 @@ pub(crate) struct Stages {
     pub order: KeyOrder,
     pub grouping: Option<Box<Grouping>>,
     pub reduce: Option<Reduce>,
+    pub show_key: fn(&[u8]) -> Vec<u8>,
 }
 
 pub(crate) enum Partitioning {
@@ -48,7 +51,12 @@ pub(crate) struct Reduce {
 }
 
 impl Stages {
-    pub fn new(map: Box<dyn MapStage>) -> Self {
+    pub fn new<K: Datum + ?Sized>(map: Box<dyn MapStage>) -> Self {
+        let show_key = |key: &[u8]| {
+            let mut text = Vec::new();
+            let _ = K::decode(key).and_then(|key| key.add_to(&mut TextLine::new(&mut text, b"\t")));
+            text
+        };
         Self {
             map,
             combiner: None,
@@ -56,6 +64,7 @@ impl Stages {
             order: KeyOrder::Bytes,
             grouping: None,
             reduce: None,
+            show_key,
         }
     }
 }
@@ -128,7 +137,15 @@ impl TaskProgram for Pipeline {
 
     fn map(&self, inner: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
         let task = Task::new(inner);
-        let mapper = &mut |next: &mut dyn Collect| self.stages.map.map(&task, split, u64::MAX, next);
+        let mapper = &mut |next: &mut dyn Collect| {
+            let (started, mut downstream) = (Instant::now(), Duration::ZERO);
+            self.stages.map.map(&task, split, u64::MAX, &mut |batch: Batch<'_>| {
+                let started = Instant::now();
+                next.collect(batch).map(|()| downstream += started.elapsed())
+            })?;
+            task.reporter().charge_program(started.elapsed() - downstream);
+            Ok(())
+        };
         let Some(side) = side else { return self.destination.write(&task, Counter::MapOutputRecords, mapper) };
         match &self.stages.partitioning {
             Partitioning::Hash => side.collect(&HashPartitioner, mapper),
@@ -158,6 +175,10 @@ impl TaskProgram for Pipeline {
         } else {
             self.destination.write_ranges(&task, input, &reduce)
         }
+    }
+
+    fn show_key(&self, key: &[u8], _: &[u8]) -> Vec<u8> {
+        (self.stages.show_key)(key)
     }
 
     fn order(&self) -> &KeyOrder {

@@ -49,6 +49,10 @@ impl InputFormat for ByteLines {
     fn open(&self, split: TextSplit, task: &Task) -> Result<ByteLineReader> {
         Chunks::open(&split.0, task).map(ByteLineReader)
     }
+
+    fn only_file(split: &TextSplit) -> Option<&TextSplit> {
+        Some(split)
+    }
 }
 
 impl InputFormat for Lines {
@@ -62,6 +66,10 @@ impl InputFormat for Lines {
 
     fn open(&self, split: TextSplit, task: &Task) -> Result<LineReader> {
         Chunks::open(&split.0, task).map(LineReader)
+    }
+
+    fn only_file(split: &TextSplit) -> Option<&TextSplit> {
+        Some(split)
     }
 }
 

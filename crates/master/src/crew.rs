@@ -14,6 +14,8 @@ pub(crate) struct Busy {
     pub progress: Progress,
     /// Whether it has asked to commit, and so has files for the job's output.
     pub has_output: bool,
+    /// Whether its worker has said its last for the history.
+    pub has_given_account: bool,
     /// Whether it repeats the work of an attempt that is running or has committed.
     pub is_duplicate: bool,
     /// When its progress last grew.
@@ -40,6 +42,7 @@ impl Busy {
             started: now,
             progress: Progress::default(),
             has_output: false,
+            has_given_account: false,
             is_duplicate,
             last_advance: now,
             last_word: now,

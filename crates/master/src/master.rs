@@ -13,7 +13,9 @@ mod silence;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use mapmill_job::{AttemptId, Counters, Failure, JobEvent, JobState, JobStatus, TaskKind};
+use mapmill_job::{
+    Account, AttemptId, Counters, Failure, JobEvent, JobState, JobStatus, Progress, Split, TaskId, TaskKind,
+};
 
 use crate::bad_nodes::BadNodes;
 use crate::crew::Crew;
@@ -172,6 +174,16 @@ impl Master {
         }
     }
 
+    /// Each running attempt, with what it last reported.
+    pub fn running(&self) -> impl Iterator<Item = (AttemptId, &Progress)> {
+        self.crew.all().map(|(_, busy)| (busy.attempt, &busy.progress))
+    }
+
+    /// What a task reads, if it is a map.
+    pub fn split_of(&self, task: TaskId) -> Option<&Split> {
+        self.maps.split(task.index).filter(|_| task.kind == TaskKind::Map)
+    }
+
     /// `idle` workers are in hand, besides the crew.
     fn demands_with(&self, idle: usize) -> impl DoubleEndedIterator<Item = Demand> + use<> {
         let demands = [self.maps.demand(usize::MAX), self.reduces.demand(self.room_for_reduces(idle))];
@@ -213,7 +225,10 @@ impl Master {
     }
 
     fn disband(&mut self) {
-        self.commands.extend(std::mem::take(&mut self.crew).all().map(|(id, _)| Command::Release(id)));
+        for (id, busy) in std::mem::take(&mut self.crew).all() {
+            let account = Account { last: busy.progress.clone(), ..Account::default() };
+            self.commands.extend([Command::Release(id), Command::Archive(busy.attempt, account.into())]);
+        }
     }
 
     fn abort(&mut self, state: JobState) {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mapmill_job::{
-    AttemptId, Counters, Failure, JobEvent, JobSpec, Resources, Split, TaskId, TaskKind, ToMaster, ToWorker, properties,
+    Account, AttemptId, Counters, Failure, JobEvent, JobSpec, Resources, Split, TaskId, TaskKind, ToMaster, ToWorker,
+    properties,
 };
 use serde::{Deserialize, Serialize};
 
@@ -202,4 +203,6 @@ pub enum Command {
     AbortJob,
     /// Add to the job's event stream.
     Record(JobEvent),
+    /// Add this to what the history will say of an attempt's end.
+    Archive(AttemptId, Box<Account>),
 }

@@ -16,7 +16,7 @@ fn plan(hosts: &[&str], reduces: u32) -> JobPlan {
         rank,
         bytes: 100 * u64::from(rank + 1),
         hosts: vec![host.to_string()],
-        source: SplitSource::Custom { encoded: Vec::new(), label: format!("split {rank}") },
+        source: SplitSource::Custom { encoded: Vec::new(), label: format!("split {rank}"), file: None },
     };
     let stage = StagePlan { resources: SMALL, max_attempts: 2, failures_percent: 0, has_backups: false };
     JobPlan {

@@ -46,7 +46,9 @@ impl Driver<'_> {
             } else if let Some(event) = self.supply.next_event(&self.master) {
                 Some(event)
             } else if status_due.take_if(|due| *due <= now).is_some() {
-                self.shared.publish(self.master.status());
+                let status = self.master.status();
+                self.shared.with_history(|recorder| recorder.update(&status, self.master.running()));
+                self.shared.publish(status);
                 None
             } else {
                 let wake = status_due.into_iter().chain(self.master.deadline()).min().unwrap_or(Duration::MAX);
@@ -69,7 +71,11 @@ impl Driver<'_> {
             Command::Send(id, message) => self.supply.send(id, message),
             Command::Release(id) => self.supply.release(id),
             Command::FreePartition(partition) => self.supply.free_partition(partition),
+            Command::Record(event @ JobEvent::AttemptStarted { attempt, .. }) => {
+                self.shared.record_with_input(event, self.master.split_of(attempt.task));
+            }
             Command::Record(event) => self.shared.record(event),
+            Command::Archive(attempt, account) => _ = self.shared.with_history(|it| it.take_account(attempt, *account)),
             Command::SetUpJob => return self.set_up().err().map(|error| Event::Fail(error.into())),
             Command::SetAside(host) => self.supply.avoid(host, true),
             Command::Restore(host) => self.supply.avoid(host, false),

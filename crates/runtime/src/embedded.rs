@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::channel;
 use std::time::SystemTime;
 
+use mapmill_history::{Recorder, Shelf, describe, record};
 use mapmill_job::{Error, IoContext, JobEvent, JobId, JobSpec, JobState, Result, STACK_BYTES, properties};
 use mapmill_master::Master;
 use mapmill_storage::Files;
@@ -15,7 +16,7 @@ use crate::shipping::Shipment;
 use crate::submit::{Draft, Prepared, make_scratch, stage_output};
 use crate::supply::{OnThisMachine, Threads, WorkerSource};
 use crate::worker_process::Processes;
-use crate::{Frontend, RunningJob, machine, notification};
+use crate::{Frontend, JobContext, RunningJob, machine, notification};
 
 const MAX_CORES: u32 = 4096;
 
@@ -47,6 +48,8 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
     let mut supply = OnThisMachine::new(source, mapmill_storage::host_name(), capacity, &mut plan, events.clone());
     let (master, shared) = (Master::new(plan), Shared::begin(id, notices, &events));
     shared.publish(master.status());
+    let shelf =
+        Shelf::of_this_machine().inspect(|shelf| shared.begin_history(begin_log(&job, shelf), &shelf.directory));
 
     let handle = RunningJob::new(&job, &shared, &events, job.output.result_directory(), None);
     let drive = move || {
@@ -58,11 +61,24 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
         if let Err(error) = notification::send(&job, &status.state) {
             shared.record(JobEvent::Notice(error.to_string()));
         }
+        shared.end_history(&job, &status).and(shelf).map(|shelf| shelf.prune(&job.spec.settings));
         shared.end(status);
     };
     let builder = std::thread::Builder::new().name("mapmill master".into()).stack_size(STACK_BYTES);
     builder.spawn(drive).cannot(|| "start the master's thread".into())?;
     Ok(handle)
+}
+
+fn begin_log(job: &JobContext, shelf: &Shelf) -> std::io::Result<Recorder> {
+    let user = std::env::var("USER").unwrap_or_else(|_| mapmill_storage::user_name());
+    let head = record::Submitted {
+        cores: job.here.cores,
+        memory: job.here.memory,
+        ..describe(job.id, &job.spec, job.maps, user)
+    };
+    let master =
+        record::Master { at: head.at, number: 1, host: mapmill_storage::host_name(), ..record::Master::default() };
+    Recorder::begin(&shelf.directory, (job.id, &job.spec), &head, &[], master)
 }
 
 /// The clock tells processes apart, and the sequence the jobs of one process.

@@ -1,17 +1,19 @@
 //! The submitter's hold on a job.
 
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result};
+use mapmill_history::{Recorder, Summary};
+use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result, Split};
 use mapmill_master::Event;
 use mapmill_storage::{FileReader, FileSystem, Files};
 use parking_lot::{Condvar, Mutex};
 
 use crate::JobContext;
+use crate::kill_switch::KillSwitch;
 use crate::shutdown::{self, Registration};
 
 /// Temporary directories that hold a result until it has been read.
@@ -25,18 +27,17 @@ pub(crate) struct Shared {
     events: Mutex<Vec<JobEvent>>,
     kept: Mutex<Option<Kept>>,
     /// While there is one, the job does not outlive this process.
-    registration: Mutex<Option<Registration>>,
+    registration: Mutex<Option<(Registration, Option<KillSwitch>)>>,
+    /// Where the master is, unless the history cannot be written.
+    recorder: Mutex<Option<Recorder>>,
 }
 
 impl Shared {
     /// For a job that this process is about to start.
     pub fn begin(id: JobId, notices: Vec<String>, to_master: &Sender<Event>) -> Arc<Self> {
         let events = Mutex::new(notices.into_iter().map(JobEvent::Notice).collect());
-        Arc::new(Self {
-            events,
-            registration: Some(Registration::new(id, to_master.clone())).into(),
-            ..Self::default()
-        })
+        let registration = (Registration::new(id, to_master.clone()), KillSwitch::new(id, to_master.clone()).ok());
+        Arc::new(Self { events, registration: Some(registration).into(), ..Self::default() })
     }
 
     pub fn status(&self) -> JobStatus {
@@ -61,7 +62,35 @@ impl Shared {
     }
 
     pub fn record(&self, event: JobEvent) {
+        self.record_with_input(event, None);
+    }
+
+    pub fn record_with_input(&self, event: JobEvent, split: Option<&Split>) {
+        self.with_history(|recorder| recorder.record(&event, split));
         self.events.lock().push(event);
+    }
+
+    /// A history that cannot be written costs the job only a notice.
+    pub fn begin_history(&self, recorder: io::Result<Recorder>, directory: &Path) {
+        match recorder.at("write the job's history in", directory) {
+            Ok(mut recorder) => {
+                self.events.lock().iter().for_each(|notice| recorder.record(notice, None));
+                *self.recorder.lock() = Some(recorder);
+            }
+            Err(error) => self.record(JobEvent::Notice(error.to_string())),
+        }
+    }
+
+    pub fn with_history<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+        self.recorder.lock().as_mut().map(work)
+    }
+
+    /// Gives the finished log's summary and path.
+    pub fn end_history(&self, job: &JobContext, status: &JobStatus) -> Option<(Summary, PathBuf)> {
+        let mut recorder = self.recorder.lock().take()?;
+        let (finished, [path, _]) = (recorder.finish(Recorder::last_record(&job.spec, status)), recorder.files());
+        let finished = finished.cannot(|| "write the job's history".into());
+        finished.map(|summary| (summary, path)).map_err(|error| self.record(JobEvent::Notice(error.to_string()))).ok()
     }
 
     pub fn events_after(&self, seen: usize) -> Vec<JobEvent> {
@@ -168,6 +197,7 @@ impl RunningJob {
         let JobStatus { state, counters, .. } = self.status();
         match state {
             JobState::Succeeded => Ok(FinishedJob {
+                id: self.job.id,
                 counters,
                 files: self.job.files().clone(),
                 directory: self.directory,
@@ -181,6 +211,7 @@ impl RunningJob {
 
 /// A job that succeeded. If it had no output directory, its files last until this is dropped.
 pub struct FinishedJob {
+    id: JobId,
     counters: Counters,
     files: Files,
     directory: PathBuf,
@@ -188,6 +219,11 @@ pub struct FinishedJob {
 }
 
 impl FinishedJob {
+    /// The job's id.
+    pub fn id(&self) -> JobId {
+        self.id
+    }
+
     /// The job's counters.
     pub fn counters(&self) -> &Counters {
         &self.counters

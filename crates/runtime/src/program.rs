@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mapmill_engine::{Combiner, KeyOrder, ReduceInput};
-use mapmill_job::{Error, Program, Result, Split};
+use mapmill_job::{Error, HeavyKey, Program, Result, Split};
 
 use crate::commands::CommandProgram;
 use crate::{JobContext, MapSide, Planner, Task};
@@ -28,6 +28,9 @@ pub trait TaskProgram: Send + Sync {
 
     /// Reduces a partition into a part of the output.
     fn reduce(&self, task: &Arc<Task>, input: ReduceInput<'_>) -> Result<()>;
+
+    /// A key of the shuffle as text, given the start of one of its values.
+    fn show_key(&self, key: &[u8], value: &[u8]) -> Vec<u8>;
 
     /// The order of keys.
     fn order(&self) -> &KeyOrder {
@@ -69,6 +72,11 @@ pub(crate) fn build(job: &Arc<JobContext>, rust_jobs: &ProgramFactory) -> Result
 /// Runs a step of the job's committer, if it has one.
 pub(crate) fn run_hook(program: &dyn TaskProgram, step: impl FnOnce(&dyn CommitHooks) -> Result<()>) -> Result<()> {
     program.commit_hooks().map_or(Ok(()), |hooks| catch_panic(|| step(hooks)))
+}
+
+pub(crate) fn show_key(program: &dyn TaskProgram, HeavyKey { key, value, .. }: &HeavyKey) -> String {
+    let text = catch_panic(|| Ok(program.show_key(key, value))).unwrap_or_default();
+    mapmill_history::words::shortened(&String::from_utf8_lossy(&text), 120)
 }
 
 /// Makes an error of a panic in user code.

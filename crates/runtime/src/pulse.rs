@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use mapmill_job::ToMaster;
 use mapmill_streaming::processor_time;
 
-use crate::Task;
+use crate::program::show_key;
+use crate::{Task, TaskProgram};
 
 /// The kernel counts time in hundredths of a second, so a shorter look would tell little.
 const LOOK: Duration = Duration::from_millis(200);
@@ -25,8 +26,8 @@ impl Pulse {
         Self { thread, last_look: None, is_computing: false }
     }
 
-    pub fn take(&mut self, task: &Task) -> ToMaster {
-        if let Some(progress) = task.reporter.report() {
+    pub fn take(&mut self, task: &Task, program: &dyn TaskProgram) -> ToMaster {
+        if let Some(progress) = task.reporter.report(&|key| show_key(program, key)) {
             self.last_look = None;
             return ToMaster::Progress(progress);
         }

@@ -35,14 +35,18 @@ impl Task {
         group: &Arc<ProcessGroup>,
         log: &Arc<StderrLog>,
     ) -> Result<Arc<Self>> {
+        let (reporter, log) = (Arc::<Reporter>::default(), Arc::clone(log));
         Ok(Arc::new(Self {
             job: Arc::clone(job),
             attempt,
             split,
-            reporter: Arc::default(),
+            reporter: Arc::clone(&reporter),
             output: AttemptOutput::begin(job.files(), &job.output, attempt, &job.here.scratch)?,
             group: Arc::clone(group),
-            log: Arc::clone(log),
+            log: Arc::new(move |lines| {
+                reporter.log(lines);
+                log(lines);
+            }),
             hidden_failure: Mutex::new(None),
         }))
     }

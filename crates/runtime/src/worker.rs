@@ -14,7 +14,7 @@ use mapmill_streaming::{ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
 use crate::map_side::{Workspace, count_spills};
-use crate::program::run_hook;
+use crate::program::{run_hook, show_key};
 use crate::pulse::Pulse;
 use crate::shuffle::{Copying, Shuffle};
 use crate::{JobContext, MapSide, Task, TaskProgram, catch_panic};
@@ -71,7 +71,7 @@ pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, o
         scope.spawn(move || {
             while has_ended.recv_timeout(heartbeat) == Err(RecvTimeoutError::Timeout) {
                 let task = control.task.lock().clone();
-                task.inspect(|task| outbox(task.attempt, pulse.take(task)));
+                task.inspect(|task| outbox(task.attempt, pulse.take(task, &*site.program)));
             }
         });
         let mut runner = Runner { site, control, inbox, outbox, workspace: None };
@@ -105,6 +105,7 @@ impl Runner<'_> {
         let task = Task::begin(job, attempt, split, &self.control.group, log)?;
         self.control.watch(&task);
         let worked = catch_panic(|| {
+            task.reporter.begin_phase(if task.split.is_some() { Phase::Map } else { Phase::Copy })?;
             run_hook(&**program, |hooks| hooks.setup_task(&task))?;
             match &task.split {
                 Some(split) => self.map(&task, split, &mut workspace),
@@ -114,12 +115,13 @@ impl Runner<'_> {
         let commit = || catch_panic(|| self.commit(&task, is_committed));
         let committed = task.outcome(worked).and_then(|server| commit().map(|()| server));
         *self.control.task.lock() = None;
+        count_spills(&task.reporter, &mut workspace.writer);
+        (self.outbox)(attempt, ToMaster::Account(task.reporter.close_account(&|key| show_key(&**program, key)).into()));
         let server = committed.inspect_err(|_| {
             // The first cause is the one to report.
             let _ = run_hook(&**program, |hooks| hooks.abort_task(&task));
             task.output.discard();
         })?;
-        count_spills(&task.reporter, &mut workspace.writer);
         self.workspace = Some(workspace);
         Ok(ToMaster::Succeeded { counters: task.reporter.take_counters(), server })
     }
@@ -151,13 +153,13 @@ impl Runner<'_> {
             // Only now, so that the maps of one node that finish meanwhile come in one request.
             outbox(task.attempt, ToMaster::WantsMaps);
         }
-        reporter.advance(Phase::Sort, 0.0)?;
+        reporter.begin_phase(Phase::Sort)?;
         let segments = input.by_rank.into_inner().into_values().flatten().collect();
 
         let memory = self.site.store.task_bytes() * self.site.reduce_shares;
         let segments =
             self.merger(task, workspace).fit(segments, memory, &|share| reporter.advance(Phase::Sort, share))?;
-        reporter.advance(Phase::Reduce, 0.0)?;
+        reporter.begin_phase(Phase::Reduce)?;
         let (order, threads) = (self.site.program.order(), cores_per_reduce(&task.job));
         self.site.program.reduce(task, ReduceInput { segments, order, threads, memory, reporter })
     }

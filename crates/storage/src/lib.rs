@@ -35,6 +35,12 @@ pub use overlap::overlap;
 pub use scratch::Scratch;
 pub use staging::OutputStaging;
 
+/// The name of this process's user, or their number if they have none.
+pub fn user_name() -> String {
+    let id = uzers::get_effective_uid();
+    uzers::get_user_by_uid(id).map_or(id.to_string(), |user| user.name().to_string_lossy().into())
+}
+
 /// The name of this machine.
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()

@@ -1,7 +1,7 @@
 //! Serves a running command's three streams from one thread, so no order of reads and writes can deadlock.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mapmill_formats::LineBuffer;
 use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, TaskKind, properties};
@@ -109,7 +109,7 @@ impl<'a> Child<'a> {
             if self.pipes.stdout.is_some() || self.pipes.stderr.is_some() {
                 self.serve(PATIENCE)?;
             } else if let Some(stage) = self.running_stage()? {
-                self.launcher.group.wait_for(stage);
+                self.wait(|| self.launcher.group.wait_for(stage));
             }
         }
         let unread = self.unread + ioctl_fionread(&self.pipes.stdin_reader).unwrap_or(0);
@@ -119,13 +119,19 @@ impl<'a> Child<'a> {
         Ok(())
     }
 
+    fn wait<T>(&self, for_child: impl FnOnce() -> T) -> T {
+        let (started, result) = (Instant::now(), for_child());
+        self.launcher.reporter.charge_program(started.elapsed());
+        result
+    }
+
     /// Waits until a stream is ready, and reads the child's outputs.
     fn serve(&mut self, timeout: Duration) -> Result<()> {
         self.memory.watch(self.launcher.group);
         let Pipes { stdin, stdout, stderr, .. } = &self.pipes;
         let outputs = [stdout, stderr].into_iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
         let mut watched: Vec<_> = outputs.chain(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT))).collect();
-        let ready = match poll(&mut watched, timeout.try_into().ok().as_ref()) {
+        let ready = match self.wait(|| poll(&mut watched, timeout.try_into().ok().as_ref())) {
             Err(Errno::INTR) => 0,
             other => other.cannot(|| "wait for a command".into())?,
         };

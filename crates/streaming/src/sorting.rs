@@ -1,6 +1,7 @@
 //! An order of fields, as keys that the engine can sort by their bytes.
 
 use mapmill_engine::{Batch, BatchBuffer, Collect, Field, Merge};
+use mapmill_formats::Kind;
 use mapmill_job::{Error, Result};
 
 use crate::Produce;
@@ -50,6 +51,16 @@ impl Sorting {
             Ok(())
         })?;
         buffer.flush(next)
+    }
+
+    /// A key as text. That of `--sort-by` is no text, so its line stands for it.
+    pub fn show(&self, kind: Kind, key: &[u8], value: &[u8]) -> Vec<u8> {
+        let mut text = Vec::new();
+        match self.0 {
+            Order::LineFields(_) => text.extend_from_slice(value),
+            _ => kind.write_text(&self.decode(key.into(), value.into()).0, &mut text),
+        }
+        text
     }
 
     /// The record that was encoded. For `--sort-by`, the whole line is its value.

@@ -14,6 +14,10 @@ const SCHEDULER_TOKEN: &str = "YARN_AM_RM_TOKEN";
 
 /// The container that this process runs in.
 pub struct ThisContainer {
+    /// Its id.
+    pub id: String,
+    /// The ports of its NodeManager: for calls, and for pages.
+    pub node_ports: [u16; 2],
     /// Its node's name.
     pub host: String,
     /// The application's directories on the node, one for each disk. They outlive the container.
@@ -38,6 +42,9 @@ impl ThisContainer {
         let master_number = variable("CONTAINER_ID")?.rsplit('_').nth(1).and_then(|number| number.parse().ok());
         Ok(Self {
             master_number: master_number.ok_or(Error::Cluster("CONTAINER_ID is no container's id".into()))?,
+            id: variable("CONTAINER_ID")?,
+            node_ports: ["NM_PORT", "NM_HTTP_PORT"]
+                .map(|name| variable(name).ok().and_then(|it| it.parse().ok()).unwrap_or(0)),
             host: variable("NM_HOST")?,
             shuffle_port: port.map(|port| u32::from_be_bytes(port) as u16),
             local_directories: variable("LOCAL_DIRS")?.split(',').map(PathBuf::from).collect(),

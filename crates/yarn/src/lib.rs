@@ -14,6 +14,7 @@ pub use client::{Application, ApplicationReport, ApplicationState, Client};
 pub use container::ThisContainer;
 pub use launch::{Launch, RemoteFile};
 pub use node_manager::NodeManagers;
+pub use resource_manager::proxy_hosts;
 pub use scheduler::{ANYWHERE, Allocation, Ask, Container, ContainerEnd, Ending, Requests, Scheduler};
 pub use secret::{Secret, random_bytes};
 pub use shuffle::{MapOutputs, ShuffleClient};

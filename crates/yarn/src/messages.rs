@@ -323,6 +323,8 @@ pub(crate) struct NodeToken {
 pub(crate) struct FinishRequest {
     #[prost(string, tag = 1)]
     pub diagnostics: String,
+    #[prost(string, tag = 2)]
+    pub tracking_url: String,
     #[prost(int32, tag = 3)]
     pub final_status: i32,
 }

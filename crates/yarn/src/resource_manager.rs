@@ -25,6 +25,16 @@ pub(crate) fn addresses(settings: &Settings, (property, default_port): Port) -> 
     if ids.is_empty() { Ok(vec![address("")?]) } else { ids.iter().map(|id| address(&format!(".{id}"))).collect() }
 }
 
+/// The hosts from which the web proxy calls, as in Hadoop's `WebAppUtils.getProxyHostsAndPortsForAmFilter`.
+pub fn proxy_hosts(settings: &Settings) -> Vec<String> {
+    let own = settings.text("yarn.web-proxy.address").map(|address| vec![address.trim().to_owned()]);
+    let built_in = || {
+        ["webapp.address", "webapp.https.address"].map(|it| addresses(settings, (it, 0)).unwrap_or_default()).concat()
+    };
+    let host = |address: &String| address.rsplit_once(':').map_or(&**address, |(host, _)| host).to_owned();
+    own.unwrap_or_else(built_in).iter().map(host).collect()
+}
+
 /// How long a job that has been submitted waits for a ResourceManager. Hadoop writes "for ever" as -1.
 pub(crate) fn patience(settings: &Settings) -> Duration {
     settings.get(&properties::RESOURCE_MANAGER_PATIENCE).try_into().map_or(Duration::MAX, Duration::from_millis)

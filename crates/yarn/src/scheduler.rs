@@ -112,8 +112,13 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    /// Says that the master listens at `port`, and will want containers of these sizes for maps and for reduces.
-    pub fn register(settings: &Settings, container: &ThisContainer, port: u16, sizes: [Resources; 2]) -> Result<Self> {
+    /// Says that the master listens at a port and has a page, and will want containers of these sizes for maps and for reduces.
+    pub fn register(
+        settings: &Settings,
+        container: &ThisContainer,
+        (port, page): (u16, String),
+        sizes: [Resources; 2],
+    ) -> Result<Self> {
         let addresses = resource_manager::addresses(settings, resource_manager::SCHEDULER_PORT)?;
         let mut service = Service::new(&PROTOCOL, addresses, settings);
         let token = container.scheduler_token().ok_or(Error::Cluster("this container is no master's".into()))?;
@@ -124,7 +129,7 @@ impl Scheduler {
             registration: messages::RegisterRequest {
                 host: container.host.clone(),
                 port: port.into(),
-                tracking_url: String::new(),
+                tracking_url: page,
             },
             sizes,
             response_id: 0,
@@ -214,14 +219,14 @@ impl Scheduler {
         }
     }
 
-    /// Ends the application.
-    pub fn finish(&mut self, state: &JobState) -> Result<()> {
+    /// Ends the application, whose page from now on is this one.
+    pub fn finish(&mut self, state: &JobState, page: Option<String>) -> Result<()> {
         let (final_status, diagnostics) = match state {
             JobState::Succeeded => (1, String::new()),
             JobState::Failed(failure) => (2, failure.to_string()),
             JobState::Killed | JobState::Running => (3, "the job's client killed it".into()),
         };
-        let request = messages::FinishRequest { diagnostics, final_status };
+        let request = messages::FinishRequest { diagnostics, tracking_url: page.unwrap_or_default(), final_status };
         // The answer is no until the ResourceManager has stored the result.
         loop {
             match self.call::<messages::FinishResponse>("finishApplicationMaster", &request) {

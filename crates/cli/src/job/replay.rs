@@ -28,9 +28,7 @@ struct Replay {
 }
 
 fn directory() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-    Some(variable("MAPMILL_HOME").or_else(|| Some(state()?.join("mapmill")))?.join("replay"))
+    Some(mapmill_history::home()?.join("replay"))
 }
 
 /// If a task has failed a job that has ended, gives the command that replays it. Input from a pipe is gone.

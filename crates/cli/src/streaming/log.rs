@@ -4,9 +4,9 @@ use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use mapmill::{Counter, Counters, JobEvent, JobState, RunningJob};
+use mapmill_history::words::printable;
 
-use crate::display::printable;
-use crate::job::{Killable, offer_replay};
+use crate::job::offer_replay;
 
 pub const STREAM_JOB: &str = "streaming.StreamJob";
 const JOB: &str = "mapreduce.Job";
@@ -63,7 +63,6 @@ pub fn show_events(job: &RunningJob) {
 /// Prints a job's progress until it ends, and then its counters.
 pub fn follow(job: &RunningJob) {
     let (id, mut status, mut shown) = (job.id(), job.status(), None);
-    let mut killable = Killable::new(job);
     info(JOB, format_args!("Running job: {id}"));
     if let Some(cluster) = job.cluster() {
         info(JOB, format_args!("Job {id} running in uber mode : {}", cluster.is_uber));
@@ -76,7 +75,6 @@ pub fn follow(job: &RunningJob) {
         show_events(job);
         let ending = match &status.state {
             JobState::Running => {
-                killable.serve(job);
                 job.wait_for(POLL);
                 status = job.status();
                 continue;

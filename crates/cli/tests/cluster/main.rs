@@ -16,6 +16,7 @@ mod faults;
 mod features;
 mod fs;
 mod hdfs;
+mod history;
 mod profiles;
 mod refusals;
 mod results;

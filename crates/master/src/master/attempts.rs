@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use mapmill_job::{
-    Assignment, AttemptId, Counter, Counters, Failure, FinishedMap, JobEvent, JobState, MAX_USER_COUNTERS, TaskId,
-    TaskKind, ToMaster, ToWorker,
+    Account, Assignment, AttemptId, Counter, Counters, Failure, FinishedMap, JobEvent, JobState, MAX_USER_COUNTERS,
+    TaskId, TaskKind, ToMaster, ToWorker,
 };
 
 use super::Master;
@@ -35,7 +35,12 @@ impl Master {
         let (stage, _) = self.stage(task.kind);
         let (split, is_committed) = (stage.split(task.index).cloned(), stage.is_finished(task.index));
         let last_chance = stage.is_last_chance(task.index) && !can_be_killed && !stage.plan.has_backups;
-        self.record(JobEvent::AttemptStarted(attempt, worker.host.clone()));
+        self.record(JobEvent::AttemptStarted {
+            attempt,
+            host: worker.host.clone(),
+            rack: worker.rack.clone(),
+            worker: id.0,
+        });
         self.send(id, ToWorker::Run(Assignment { attempt, split, last_chance, is_committed }));
         let is_duplicate = is_committed || self.crew.running(task).next().is_some();
         self.crew.add(id, Busy::new(worker, attempt, now, is_duplicate));
@@ -52,6 +57,10 @@ impl Master {
         match report {
             ToMaster::Progress(progress) => busy.advance(now, progress),
             ToMaster::Silent { is_computing } => busy.is_computing = is_computing,
+            ToMaster::Account(account) => {
+                busy.has_given_account = true;
+                self.commands.push_back(Command::Archive(attempt, account));
+            }
             ToMaster::WantsMaps => self.tell_of_maps(id),
             ToMaster::CannotFetch(maps, cause) => self.take_complaint(now, id, &maps, &cause),
             ToMaster::MayCommit if busy.has_output => {}
@@ -166,7 +175,11 @@ impl Master {
     }
 
     fn end_attempt(&mut self, now: Duration, id: WorkerId) -> Option<Busy> {
-        let busy = self.crew.remove(id)?;
+        let mut busy = self.crew.remove(id)?;
+        if !busy.has_given_account {
+            let account = Account { last: std::mem::take(&mut busy.progress), ..Account::default() };
+            self.commands.push_back(Command::Archive(busy.attempt, account.into()));
+        }
         let (stage, counters) = self.stage(busy.attempt.task.kind);
         stage.charge(now.saturating_sub(busy.started), counters);
         stage.waiting.drop_backup(busy.attempt.task.index);

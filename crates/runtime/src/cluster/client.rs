@@ -6,6 +6,7 @@ use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
 
+use mapmill_history::record::Submitted;
 use mapmill_job::{
     Error, IoContext, JobId, JobSpec, JobState, JobStatus, Output, Resources, Result, Settings, Site, TaskKind,
     TaskTally, properties,
@@ -62,7 +63,10 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
         // The scheduler's names win, because an ask for a rack that it does not know is never met.
         racks: plan.racks.into_iter().chain(client.racks()?).collect(),
         files: remote_files.clone(),
-        is_uber,
+        head: Submitted {
+            is_uber,
+            ..mapmill_history::describe(id, &job.spec, job.maps, mapmill_rpc::user_name(settings))
+        },
         directory: directory.clone(),
         resource_managers: client.addresses(),
     };
@@ -82,15 +86,16 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     let result = download.as_ref().map_or_else(|| job.output.result_directory(), |it| it.path().join("result"));
     let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
     let handle = RunningJob::new(&job, &shared, &events, result.clone(), Some(cluster_job));
+    let limits = settings.clone();
     let (sweeper, follower) = (Client::new(settings)?, Follower { job, client, secret, shared, kills, directory });
     let follow = move || follower.run(download.map(|scratch| (scratch, result)));
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
-    let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id));
+    let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id, &limits));
     Ok(handle)
 }
 
 /// Kills a job on the site's cluster, and says whether it was running there.
-pub fn kill_on_cluster(job: JobId) -> Result<bool> {
+pub(crate) fn kill(job: JobId) -> Result<bool> {
     let mut settings = Settings::default();
     settings.resolve(&Site::from_environment()?)?;
     if StagingArea::locate(&settings).is_err() {

@@ -78,9 +78,9 @@ impl Follower {
             let report = self.client.report(self.job.id)?.ok_or_else(forgotten)?;
             match &report.state {
                 ApplicationState::Ended(state, _) => {
-                    let state = &staging::true_state(&self.job, state.clone());
-                    staging::wind_up(&self.job, &self.directory, state).unwrap_or_else(|it| self.tell(it, &mut seen));
-                    return Ok(Some(JobStatus { state: state.clone(), ..self.estimate(&report, &seen) }));
+                    let (state, wound_up) = staging::wind_up_for_master(&self.job, &self.directory, state.clone());
+                    wound_up.unwrap_or_else(|error| self.tell(error, &mut seen));
+                    return Ok(Some(JobStatus { state, ..self.estimate(&report, &seen) }));
                 }
                 // A master that was never reached is not worth the wait for another try.
                 ApplicationState::Running(..) if seen.kill.is_some() && seen.is_master_unreachable => {}

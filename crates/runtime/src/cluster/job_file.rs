@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use mapmill_history::record::Submitted;
 use mapmill_job::{Error, IoContext, Result, Split};
 use mapmill_storage::{FileReader, FileSystem};
 use mapmill_yarn::RemoteFile;
@@ -26,7 +27,8 @@ pub(super) struct JobFile {
     pub racks: BTreeMap<String, String>,
     /// What each container gets: the program, and then what holds the shipped files.
     pub files: Vec<RemoteFile>,
-    pub is_uber: bool,
+    /// The start of its history.
+    pub head: Submitted,
     /// The job's staging directory.
     pub directory: PathBuf,
     /// Which cluster the job was submitted to.

@@ -2,24 +2,35 @@
 //!
 //! Each file appears whole, by a rename that replaces nothing. So of two masters, only one can decide the commit.
 
-use std::io::{BufReader, ErrorKind};
+use std::fs::{self, File};
+use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use mapmill_job::{Error, IoContext, Result};
 use mapmill_master::{Decision, Outcome, Past};
-use mapmill_storage::{FileReader, FileSystem, Files};
+use mapmill_storage::{FileReader, FileSystem, Files, overlap};
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use crate::handle::Shared;
 use crate::link;
 
 const OUTCOMES: &str = "mapmill.outcomes-";
+const PROGRESS: &str = "mapmill.progress-";
 const DECISION: &str = "mapmill.commit";
 /// As in Hadoop's `TaskImpl`.
 const ATTEMPTS_PER_MASTER: u32 = 1000;
+
+/// What has happened since the last one.
+#[derive(Default, Serialize, Deserialize)]
+struct Batch {
+    outcomes: Vec<Outcome>,
+    /// The next stretch of the job's log.
+    log: Vec<u8>,
+}
 
 pub(crate) struct Journal {
     files: Files,
@@ -36,13 +47,12 @@ impl Journal {
 
     pub(super) fn read_past(&self) -> Result<Past> {
         let mut past = Past { first_attempt: (self.master - 1) * ATTEMPTS_PER_MASTER, ..Past::default() };
-        let entries = if self.master > 1 { self.files.list(&self.directory) } else { Ok(Vec::new()) };
-        for entry in entries.at("list", &self.directory)? {
-            match entry.name.to_str().unwrap_or_default() {
-                DECISION => past.decision = Some(self.read(DECISION)?),
-                name if name.starts_with(OUTCOMES) => past.outcomes.extend(self.read::<Vec<_>>(name)?),
-                _ => {}
-            }
+        if self.master > 1 {
+            past.outcomes
+                .extend(read_batches(&self.files, &self.directory)?.into_iter().flat_map(|batch| batch.outcomes));
+            let decision = self.directory.join(DECISION);
+            past.decision =
+                self.files.status(&decision).at("read", &decision)?.map(|_| self.read(DECISION)).transpose()?;
         }
         Ok(past)
     }
@@ -51,19 +61,29 @@ impl Journal {
         self.unwritten.lock().push(outcome);
     }
 
-    /// Writes outcomes until `running` closes: ever less often, so that a long job does not make many files.
-    pub(super) fn keep(&self, running: &Receiver<()>) {
-        let (mut batch, mut number) = (Vec::new(), 0);
-        while running.recv_timeout(Duration::from_millis(1000 + 20 * number)) == Err(RecvTimeoutError::Timeout) {
-            batch.append(&mut self.unwritten.lock());
-            if !batch.is_empty() {
-                number += 1;
+    /// Writes outcomes and the job's log, of which `recorded` bytes are here already, until `running` closes. It does
+    /// so ever less often, so that a long job does not make many files.
+    pub(super) fn keep(&self, running: &Receiver<()>, shared: &Shared, mut recorded: u64) {
+        let (mut batch, mut round) = (Batch::default(), 0);
+        let name = |start: &str, round: u64| format!("{start}{:06}-{round:09}", self.master);
+        while running.recv_timeout(Duration::from_millis(1000 + 20 * round)) == Err(RecvTimeoutError::Timeout) {
+            round += 1;
+            // The log second, so that it tells of each outcome.
+            batch.outcomes.append(&mut self.unwritten.lock());
+            let live = shared.with_history(|recorder| {
+                let [log, live] = recorder.files();
+                let mut log = File::open(log).ok()?;
+                recorded +=
+                    log.seek(SeekFrom::Start(recorded)).and_then(|_| log.read_to_end(&mut batch.log)).ok()? as u64;
+                fs::read(live).ok()
+            });
+            if !batch.outcomes.is_empty() || !batch.log.is_empty() {
                 // One that fails goes with the next, and reading an outcome twice does no harm.
-                match self.write(&format!("{OUTCOMES}{:06}-{number:09}", self.master), &batch) {
-                    Ok(()) => batch.clear(),
-                    Err(error) => eprintln!("{error}"),
-                }
+                self.write(&name(OUTCOMES, round), &batch)
+                    .map_or_else(|it| eprintln!("{it}"), |()| batch = Batch::default());
             }
+            let _ = self.write(&name(PROGRESS, round), &live.flatten().unwrap_or_default());
+            self.files.remove(&self.directory.join(name(PROGRESS, round - 1)));
         }
     }
 
@@ -99,7 +119,30 @@ impl Journal {
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let path = self.directory.join(name);
-        FileReader::open(&self.files, &path).and_then(|file| link::receive(BufReader::new(file))).at("read", &path)
+        read(&self.files, &self.directory.join(name))
     }
+}
+
+/// The job's log, as far as its masters have written it here.
+pub(super) fn read_log(files: &Files, directory: &Path) -> Result<Vec<u8>> {
+    Ok(read_batches(files, directory)?.into_iter().flat_map(|batch| batch.log).collect())
+}
+
+/// The latest record of its progress. One can be replaced while it is read.
+pub(super) fn read_live(files: &Files, directory: &Path) -> Vec<u8> {
+    let latest = |_| read(files, named(files, directory, PROGRESS).ok()?.last()?).ok();
+    (0..2).find_map(latest).unwrap_or_default()
+}
+
+fn read_batches(files: &Files, directory: &Path) -> Result<Vec<Batch>> {
+    overlap(&named(files, directory, OUTCOMES)?, |path| read(files, path))
+}
+
+fn named(files: &Files, directory: &Path, start: &str) -> Result<Vec<PathBuf>> {
+    let names = files.list(directory).at("list", directory)?.into_iter().map(|entry| entry.name);
+    Ok(names.filter(|name| name.to_string_lossy().starts_with(start)).map(|name| directory.join(name)).collect())
+}
+
+fn read<T: DeserializeOwned>(files: &Files, path: &Path) -> Result<T> {
+    FileReader::open(files, path).and_then(|file| link::receive(BufReader::new(file))).at("read", path)
 }

@@ -8,7 +8,7 @@ use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mapmill_job::{IoContext, JobEvent, JobState, JobStatus, Resources, Result, ToWorker, properties};
+use mapmill_job::{IoContext, JobEvent, JobState, JobStatus, Resources, Result, Settings, ToWorker, properties};
 use mapmill_master::{Event, WorkerId};
 use mapmill_rpc::{block_on, runtime};
 use mapmill_yarn::{Secret, ThisContainer};
@@ -56,20 +56,9 @@ impl Server {
         events: &Sender<Event>,
         shared: &Arc<Shared>,
     ) -> Result<Arc<Self>> {
-        let ranges =
-            job.spec.settings.list(properties::MASTER_PORTS.name()).map(|it| it.split_once('-').unwrap_or((it, it)));
-        let ports: Vec<u16> =
-            ranges.filter_map(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?)).flatten().collect();
-        // On its own node, a name often stands for loopback or for the wrong one of several networks.
-        let is_address = container.host == "localhost" || container.host.parse::<IpAddr>().is_ok();
-        let interface = job.spec.settings.text("yarn.nodemanager.bind-host").map(str::trim);
-        let interface = interface.unwrap_or(if is_address { &container.host } else { "0.0.0.0" });
-        let bind = |&port: &u16| block_on(TcpListener::bind((interface, port)));
-        let listener = ports.iter().map(bind).find(Result::is_ok).unwrap_or_else(|| bind(ports.first().unwrap_or(&0)));
-        let listening = || format!("listen on {interface}");
-        let listener = listener.cannot(listening)?;
+        let (listener, port) = listen(&job.spec.settings, container, properties::MASTER_PORTS.name())?;
         let server = Arc::new(Self {
-            port: listener.local_addr().cannot(listening)?.port(),
+            port,
             secret: container.secret.clone(),
             job_frame: link::frame(job),
             expected: Mutex::default(),
@@ -163,6 +152,22 @@ impl Server {
             .spawn(move || link::receive::<()>(from_client).map(|()| events.send(Event::Kill).is_ok()))?;
         follow(&self.shared, seen, |update| link::send(&stream, &update))
     }
+}
+
+/// Listens on the first free port of those that a property lists, or without one on any.
+pub(super) fn listen(settings: &Settings, container: &ThisContainer, property: &str) -> Result<(TcpListener, u16)> {
+    let ranges = settings.list(property).map(|it| it.split_once('-').unwrap_or((it, it)));
+    let ports: Vec<u16> =
+        ranges.filter_map(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?)).flatten().collect();
+    // On its own node, a name often stands for loopback or for the wrong one of several networks.
+    let is_address = container.host == "localhost" || container.host.parse::<IpAddr>().is_ok();
+    let interface = settings.text("yarn.nodemanager.bind-host").map(str::trim);
+    let interface = interface.unwrap_or(if is_address { &container.host } else { "0.0.0.0" });
+    let bind = |&port: &u16| block_on(TcpListener::bind((interface, port)));
+    let listener = ports.iter().map(bind).find(Result::is_ok).unwrap_or_else(|| bind(ports.first().unwrap_or(&0)));
+    listener
+        .and_then(|it| it.local_addr().map(|address| (it, address.port())))
+        .cannot(|| format!("listen on {interface}"))
 }
 
 /// Passes on what happens to a job after its first `seen` events, until it has ended.

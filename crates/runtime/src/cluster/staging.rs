@@ -4,10 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use mapmill_job::{Error, IoContext, JobId, JobState, Result, Settings, properties};
+use mapmill_job::{Error, IoContext, JobId, JobState, JobStatus, Result, Settings, properties};
 use mapmill_storage::{FileSystem, Files, HdfsLease, is_on_hdfs, resolve, split_uri};
 use mapmill_yarn::{ApplicationState, Client, RemoteFile};
 
+use super::history;
 use super::job_file::{self, JobFile};
 use crate::{JobContext, notification};
 
@@ -52,14 +53,16 @@ impl StagingArea {
         self.files.create_directory(&path.join(UNANNOUNCED)).at("write in", &path).map(|()| lease)
     }
 
-    /// Winds up the jobs whose master died when no client was there to do it. It is a courtesy, so it cannot fail.
-    pub fn sweep(&self, client: &Client, own: JobId) {
+    /// Winds up the jobs whose master died when no client was there to do it. Then it prunes the history as
+    /// `settings` say. It is a courtesy, so it cannot fail.
+    pub fn sweep(&self, client: &Client, own: JobId, settings: &Settings) {
         let Ok(entries) = self.files.hdfs(&self.path).and_then(|hdfs| hdfs.list_attributes(&self.path)) else { return };
         for entry in entries {
             let name = entry.path.rsplit('/').next().and_then(JobId::parse).filter(|job| *job != own);
             let changed = SystemTime::UNIX_EPOCH + Duration::from_millis(entry.modification_time);
             name.map(|job| self.sweep_job(client, job, changed));
         }
+        let _ = history::shelf_in(&self.path, &self.files).prune(settings);
     }
 
     fn sweep_job(&self, client: &Client, job: JobId, changed: SystemTime) -> Option<()> {
@@ -69,7 +72,7 @@ impl StagingArea {
         match client.report(job).ok()?.map(|report| report.state) {
             Some(ApplicationState::Ended(state, ended)) => {
                 let file = read().ok()?;
-                let _ = wind_up(&file.job, &directory, &true_state(&file.job, state));
+                let _ = wind_up_for_master(&file.job, &directory, state);
                 is_abandoned(ended).then(|| _ = self.files.remove(&directory))
             }
             None if is_abandoned(changed) => {
@@ -79,7 +82,7 @@ impl StagingArea {
                     }
                     // A job that was never submitted.
                     Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
-                        self.files.status(&directory.join(UNANNOUNCED)).ok()??;
+                        is_unannounced(&self.files, &directory).then_some(())?;
                     }
                     _ => return None,
                 }
@@ -90,10 +93,17 @@ impl StagingArea {
     }
 }
 
-/// How a job ended, of which YARN says this. It does not know of a commit that the job's last master did not outlive.
-pub(super) fn true_state(job: &JobContext, state: JobState) -> JobState {
+pub(super) fn is_unannounced(files: &Files, directory: &Path) -> bool {
+    matches!(files.status(&directory.join(UNANNOUNCED)), Ok(Some(_)))
+}
+
+/// Does what the master of a job that YARN calls `state` may not have lived to do, and gives how the job really ended.
+pub(super) fn wind_up_for_master(job: &JobContext, directory: &Path, state: JobState) -> (JobState, Result<()>) {
     let has_succeeded = state == JobState::Succeeded || job.output.was_published(job.files()).unwrap_or(false);
-    if has_succeeded { JobState::Succeeded } else { state }
+    let status = JobStatus { state: if has_succeeded { JobState::Succeeded } else { state }, ..JobStatus::default() };
+    let rescued = history::rescue(job, directory, &status);
+    let wound_up = wind_up(job, directory, &status.state);
+    (status.state, wound_up.and(rescued))
 }
 
 /// Removes what a job that has ended left on HDFS, and sends its end notification unless that has been done. A result
@@ -109,9 +119,10 @@ pub(super) fn wind_up(job: &JobContext, directory: &Path, state: &JobState) -> R
 
 /// The same for a job that has not succeeded, by a process that may be killed at any moment. What it does not get to,
 /// a later sweep does.
-pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: &JobState) {
+pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: &JobState, archive: impl FnOnce()) {
     job.files().remove(job.output.staging());
     let _ = notification::send(job, state);
+    archive();
     job.files().remove(directory);
 }
 

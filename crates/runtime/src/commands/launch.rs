@@ -115,7 +115,7 @@ impl Launch {
         let (program, stderr) = failure.command.as_ref().map_or(("", ""), |it| (&*it.text, &*it.stderr));
         let (mut command, settings) = (
             CommandLine::parse(script, Dialect::Hadoop, &launcher.directory, &launcher.environment)?,
-            task.job.spec.settings.to_xml(),
+            mapmill_job::settings_as_xml(task.job.spec.settings.given()),
         );
         for (name, text) in [("stdout", ""), ("stderr", stderr), ("syslog", &failure.cause), ("job.xml", &settings)] {
             let path = directory.path().join(name);

@@ -176,6 +176,10 @@ impl TaskProgram for CommandProgram {
         })
     }
 
+    fn show_key(&self, key: &[u8], value: &[u8]) -> Vec<u8> {
+        self.recipe.sorting.show(self.recipe.kinds[0], key, value)
+    }
+
     fn reduce(&self, task: &Arc<Task>, input: ReduceInput<'_>) -> Result<()> {
         let (Recipe { kinds, sorting, .. }, records, counter) =
             (&self.recipe, input.records(), Counter::ReduceOutputRecords);

@@ -123,7 +123,7 @@ fn new_master(scenario: &Scenario, past: Past) -> Master {
         rank,
         bytes: 128 << 20,
         hosts: (0..3).map(|_| host(random.usize(..scenario.nodes))).collect(),
-        source: SplitSource::Custom { encoded: Vec::new(), label: String::new() },
+        source: SplitSource::Custom { encoded: Vec::new(), label: String::new(), file: None },
     };
     let (max_attempts, has_backups) = (scenario.max_attempts, scenario.has_backups);
     let stage = StagePlan { resources: SIZE, max_attempts, failures_percent: 0, has_backups };
@@ -282,10 +282,10 @@ impl World {
             Command::Record(JobEvent::AttemptFailed { failure, .. }) => {
                 self.count(if failure.cause == "fault" { "failures" } else { "time-outs" });
             }
-            Command::Record(JobEvent::AttemptStarted(attempt, _)) if attempt.task.kind == TaskKind::Map => {
+            Command::Record(JobEvent::AttemptStarted { attempt, .. }) if attempt.task.kind == TaskKind::Map => {
                 self.count("map attempts");
             }
-            Command::Record(_) | Command::FreePartition(_) => {}
+            Command::Record(_) | Command::Archive(..) | Command::FreePartition(_) => {}
         }
     }
 

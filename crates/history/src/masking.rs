@@ -1,0 +1,100 @@
+//! Keeps what looks like a secret out of the history. It is never written, so no view can show it.
+
+const MASK: &str = "<redacted>";
+/// A shorter value would be found by chance in other text.
+const SHORTEST_SOUGHT: usize = 6;
+
+/// Knows a job's secrets, and hides them wherever they turn up.
+#[derive(Clone, Default)]
+pub(crate) struct Masker(Vec<String>);
+
+impl Masker {
+    /// Takes each name and value that a job was given.
+    pub fn new<'a>(given: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut secrets = Vec::new();
+        for (name, value) in given {
+            secrets.extend(is_secret(name).then_some(value.trim().trim_matches('"')));
+            secrets.extend(secrets_in(value));
+        }
+        secrets.retain(|secret| secret.len() >= SHORTEST_SOUGHT);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets.into_iter().map(String::from).collect())
+    }
+
+    /// A value that the job was given under this name.
+    pub fn setting(&self, name: &str, value: &str) -> String {
+        if is_secret(name) {
+            return MASK.into();
+        }
+        let (mut masked, mut end) = (String::new(), 0);
+        let mut places: Vec<_> =
+            secrets_in(value).map(|it| (it.as_ptr().addr() - value.as_ptr().addr(), it.len())).collect();
+        places.sort();
+        for (start, length) in places {
+            if start >= end {
+                masked.extend([&value[end..start], MASK]);
+            }
+            end = end.max(start + length);
+        }
+        self.text(&(masked + &value[end..]))
+    }
+
+    /// Text that may repeat a secret, such as a log.
+    pub fn text(&self, text: &str) -> String {
+        self.0.iter().fold(text.into(), |text: String, secret| text.replace(secret, MASK))
+    }
+}
+
+/// This covers Hadoop's `hadoop.security.sensitive-config-keys`. A key alone is too common a word here.
+fn is_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let letters = name.replace(|it: char| !it.is_ascii_alphanumeric(), "");
+    let last_word = name.rsplit(|it: char| !it.is_ascii_alphanumeric()).next().unwrap_or_default();
+    let signs = ["secret", "password", "passwd", "passphrase", "apikey", "accesskey", "accountkey", "privatekey"];
+    signs.iter().any(|sign| letters.contains(sign))
+        || ["token", "credential", "credentials"].iter().any(|end| letters.ends_with(end))
+        || ["pass", "pwd", "auth", "sig", "signature"].contains(&last_word)
+}
+
+/// The secrets inside a command, a URL or a list of variables.
+fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
+    let is_boundary = |it: char| it.is_whitespace() || ",;&?'\"".contains(it);
+    let value_at = move |start: usize| {
+        let rest = &text[start..];
+        match rest.chars().next().filter(|it| "'\"".contains(*it)) {
+            Some(quote) => rest[1..].split(quote).next(),
+            None => rest.split(is_boundary).next(),
+        }
+    };
+    let assigned = text.match_indices(['=', ' ']).filter_map(move |(at, sign)| {
+        let name = text[..at].rsplit(is_boundary).next()?;
+        let is_named = (is_secret(name) && (sign == "=" || name.starts_with("--"))) || name == "Bearer";
+        value_at(at + 1).filter(|_| is_named)
+    });
+    let in_urls = text.match_indices("://").filter_map(move |(at, _)| {
+        let authority = text[at + 3..].split(|it: char| it == '/' || it.is_whitespace()).next()?;
+        Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+    });
+    assigned.chain(in_urls).filter(|secret| !secret.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_by_name_by_place_and_where_they_are_repeated() {
+        let given = [
+            ("fs.s3a.secret.key", "hunter22", MASK),
+            ("DB_PASS", "x", MASK),
+            ("stream.num.map.output.key.fields", "2", "2"),
+            ("dfs.block.access.token.enable", "true", "true"),
+            ("mapreduce.map.env", "A=1,API_TOKEN=abc,B=hunter22", "A=1,API_TOKEN=<redacted>,B=<redacted>"),
+            ("url", "https://ann:p@ss@host/a?sig=12&b=2", "https://ann:<redacted>@host/a?sig=<redacted>&b=2"),
+            ("mapper", "load --password 'a b' | grep password x", "load --password '<redacted>' | grep password x"),
+        ];
+        let masker = Masker::new(given.iter().map(|(name, value, _)| (*name, *value)));
+        given.iter().for_each(|(name, value, shown)| assert_eq!(masker.setting(name, value), *shown));
+        assert_eq!(masker.text("bad key hunter22 at x"), "bad key <redacted> at x");
+    }
+}
