@@ -63,14 +63,14 @@ impl Display {
         }
     }
 
-    pub fn summarise(&self, job: &FinishedJob, is_published: bool) {
+    pub fn summarise(&self, job: &FinishedJob) {
         let counters = job.counters();
         let bytes = |counter| words::bytes(counters.get(counter));
         let count = |counter, noun| words::counted(counters.get(counter), noun);
         if std::io::stderr().is_terminal() {
             let has_reducers = counters.get(Counter::LaunchedReduces) > 0;
             let records = if has_reducers { Counter::ReduceOutputRecords } else { Counter::MapOutputRecords };
-            let place = if is_published { format!(" to {}", job.directory().display()) } else { String::new() };
+            let place = if job.is_temporary() { String::new() } else { format!(" to {}", job.directory().display()) };
             say(format_args!("Done in {:.2} s", self.started.elapsed().as_secs_f64()));
             say(format_args!(
                 "  read     {}, {}",

@@ -5,6 +5,7 @@ mod examples;
 mod fs;
 mod history;
 mod job;
+mod manual;
 mod options;
 mod run;
 mod shim;
@@ -14,7 +15,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use mapmill::JobError;
 
 /// MapReduce on every core, with any program as mapper and reducer
@@ -35,8 +36,7 @@ enum Command {
         options: Vec<OsString>,
     },
     /// Run a job that is written on the Rust API
-    #[command(subcommand)]
-    Example(examples::Example),
+    Example(Box<examples::Examples>),
     /// List jobs, and see, kill, replay or report on one
     #[command(subcommand)]
     Job(job::Job),
@@ -54,6 +54,12 @@ enum Command {
         #[arg(value_name = "DIR")]
         directory: std::path::PathBuf,
     },
+    /// Print completions for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, as in `mapmill manual | man -l -`
+    Manual,
     /// What a shim runs
     #[command(hide = true, disable_help_flag = true)]
     As {
@@ -64,7 +70,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = mapmill::init(&examples::JOBS).and_then(|()| match Arguments::parse().command {
+    let outcome = mapmill::init(examples::JOBS).and_then(|()| match Arguments::parse().command {
         Command::Run(run) => run.execute().map(|()| ExitCode::SUCCESS),
         Command::Streaming { options } => Ok(streaming::execute(options)),
         Command::Example(example) => example.execute().map(|()| ExitCode::SUCCESS),
@@ -72,6 +78,10 @@ fn main() -> ExitCode {
         Command::History(history) => history.execute().map(|()| ExitCode::SUCCESS),
         Command::Fs { arguments } => Ok(fs::execute(arguments)),
         Command::Shim { directory } => shim::write(&directory).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => {
+            manual::print_completions(shell, Arguments::command()).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Manual => manual::print(Arguments::command()).map(|()| ExitCode::SUCCESS),
         Command::As { name, arguments } => shim::act_as(&name, arguments),
     });
     outcome.unwrap_or_else(|error| {

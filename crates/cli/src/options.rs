@@ -8,34 +8,34 @@ use mapmill_job::{ByteSize, properties};
 #[derive(Args)]
 pub struct JobOptions {
     /// The number of reducers, and so of parts; 0 makes the job map-only, and auto suits the input [default: 1]
-    #[arg(long, value_name = "N|auto", value_parser = parse_reducers)]
+    #[arg(global = true, long, value_name = "N|auto", value_parser = parse_reducers)]
     reducers: Option<(&'static str, String)>,
     /// Compress the parts
-    #[arg(long, value_name = "CODEC", value_parser = ["gz", "deflate", "bz2", "snappy", "lz4", "zst"])]
+    #[arg(global = true, long, value_name = "CODEC", value_parser = ["gz", "deflate", "bz2", "snappy", "lz4", "zst"])]
     compress: Option<String>,
     /// Leave out compressed files that are damaged or cut off, and list them
-    #[arg(long)]
+    #[arg(global = true, long)]
     skip_damaged: bool,
     /// The budget for mapmill's own buffers, such as 512M [default: a quarter of the machine's memory]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(global = true, long, value_name = "SIZE")]
     memory: Option<ByteSize>,
     /// How many cores to use [default: all]
-    #[arg(short, long, value_name = "N")]
+    #[arg(global = true, short, long, value_name = "N")]
     jobs: Option<NonZeroU32>,
     /// Where temporary files go [default: the first of $TMPDIR, /tmp and /var/tmp that is on a real disk]
-    #[arg(long, value_name = "DIR")]
+    #[arg(global = true, long, value_name = "DIR")]
     scratch: Option<String>,
     /// Where to run [default: what the files in $HADOOP_CONF_DIR say, or else local]
-    #[arg(long, value_name = "PLACE", value_parser = ["local", "yarn"])]
+    #[arg(global = true, long, value_name = "PLACE", value_parser = ["local", "yarn"])]
     on: Option<String>,
     /// On YARN: the queue to submit to
-    #[arg(long, value_name = "NAME")]
+    #[arg(global = true, long, value_name = "NAME")]
     queue: Option<String>,
     /// On YARN: print the job's id once it is submitted, and leave it running
-    #[arg(long)]
+    #[arg(global = true, long)]
     pub detach: bool,
     /// Set a property, by Hadoop's name for it
-    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    #[arg(global = true, short = 'D', value_name = "NAME=VALUE", value_parser = parse_assignment)]
     properties: Vec<(String, String)>,
 }
 

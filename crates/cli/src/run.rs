@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufReader, ErrorKind};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -83,7 +83,7 @@ impl Run {
         if is_printed && !print_parts(&finished)? {
             return Ok(());
         }
-        display.summarise(&finished, !is_printed);
+        display.summarise(&finished);
         Ok(())
     }
 
@@ -138,13 +138,22 @@ impl Run {
 /// Gives `false` if whoever reads standard output has had enough.
 pub fn print_parts(job: &FinishedJob) -> Result<bool> {
     let (parts, mut stdout) = (job.parts()?, io::stdout().lock());
-    let copied = parts.iter().try_for_each(|part| io::copy(&mut File::open(part)?, &mut stdout).map(drop));
+    let copied = parts.iter().try_for_each(|part| {
+        // The kernel copies a local file by itself.
+        let copied = match mapmill_storage::is_on_hdfs(part) {
+            true => io::copy(
+                &mut BufReader::with_capacity(256 << 10, job.open(part).map_err(io::Error::other)?),
+                &mut stdout,
+            ),
+            false => io::copy(&mut File::open(part)?, &mut stdout),
+        };
+        copied.map(drop)
+    });
     match copied.and_then(|()| io::Write::flush(&mut stdout)) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
-        other => other.context("cannot write to standard output")?,
+        other => other.context("cannot copy the result to standard output")?,
     }
-    let entries = std::fs::read_dir(job.directory())?.flatten();
-    if entries.filter(|entry| entry.file_name() != "_SUCCESS").count() > parts.len() {
+    if job.has_side_files()? {
         crate::say("mapmill: the job also wrote side files; to keep them, give it an output directory with -o");
     }
     Ok(true)

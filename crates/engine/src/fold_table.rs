@@ -7,8 +7,9 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use mapmill_job::Result;
+use mapmill_platform::prefer_huge_pages;
 
-use crate::hardware::{prefer_huge_pages, prefetch};
+use crate::hardware::prefetch;
 use crate::{Batch, Field, Fold};
 
 /// A key as an entry holds it. A short one is its bytes, zeros, and its length in the last byte. A long one is its

@@ -1,9 +1,10 @@
 //! Gathers a map's records, and writes them out by partition and key whenever its buffer fills.
 
 use mapmill_job::Result;
+use mapmill_platform::prefer_huge_pages;
 use memmap2::MmapMut;
 
-use crate::hardware::{HUGE_PAGE, prefer_huge_pages, prefetch};
+use crate::hardware::{HUGE_PAGE, prefetch};
 use crate::radix::{self, Entry, LOOKAHEAD};
 use crate::record::{self, Header};
 use crate::store::map_memory;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use mapmill_job::{IoContext, Result};
+use mapmill_platform::prefer_huge_pages;
 use memmap2::MmapMut;
 
-use crate::hardware::prefer_huge_pages;
 use crate::record::{self, Header};
 use crate::segment::{Extent, FRAME_HEADER, INDEXED_KEY_BYTES, Place, SpilledBlocks, frame_header};
 use crate::store::{Reservation, map_memory};

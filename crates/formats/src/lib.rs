@@ -21,8 +21,8 @@ pub use codec::{Compressor, codec_by_class, decompress, extension_of, output_cod
 pub use input_format::InputFormat;
 pub use line_buffer::LineBuffer;
 pub use listing::{InputFile, Listing, list_inputs};
-pub use records::{Records, SplitReader, is_damaged};
+pub use records::{Records, SplitReader, is_damaged, sequence_metadata};
 pub use sequence_file::SequenceWriter;
-pub use splits::{Findings, SplitRule, combine_splits, split_files};
-pub use text::{TextSplitReader, count_lines};
+pub use splits::{Findings, MAX_SPLITS, SplitRule, combine_splits, split_files};
+pub use text::{TextSplitReader, count_lines, read_whole_text};
 pub use writable::{Kind, Kinds, Writable};

@@ -1,7 +1,7 @@
 //! Turns a job's input paths into the files to read, in input order.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -39,8 +39,8 @@ pub struct Listing {
     pub notices: Vec<String>,
 }
 
-/// Lists the input. Pipes are read to their end, into files in `spool`.
-pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Result<Listing> {
+/// Lists the input. Pipes are read to their end, into files whose paths start as `spool`.
+pub fn list_inputs(files: &dyn FileSystem, paths: &[OsString], spec: &JobSpec, spool: &Path) -> Result<Listing> {
     let mut lister = Lister {
         files,
         spec,
@@ -50,7 +50,7 @@ pub fn list_inputs(files: &dyn FileSystem, spec: &JobSpec, spool: &Path) -> Resu
         dangling: Vec::new(),
         ancestors: Vec::new(),
     };
-    for input in &spec.inputs {
+    for input in paths {
         if input == "-" && spec.dialect() == Dialect::Native {
             lister.spool(&mut io::stdin(), "standard input".into())?;
         } else {
@@ -191,9 +191,10 @@ impl Lister<'_> {
     fn spool(&mut self, stream: &mut impl io::Read, name: String) -> Result<()> {
         // The extension says whether the bytes are compressed, or a table with a header.
         let extension = Path::new(&name).extension().unwrap_or_default();
-        let path = self.spool.join(format!("input-{}", self.found.len())).with_extension(extension);
+        let name_of_copy = format!("{}-{}", self.spool.file_name().unwrap_or_default().display(), self.found.len());
+        let path = self.spool.with_file_name(name_of_copy).with_extension(extension);
         let copied = File::create_new(&path).and_then(|mut copy| io::copy(stream, &mut copy));
-        copied.cannot(|| format!("copy {name} to scratch space in {}", self.spool.display()))?;
+        copied.cannot(|| format!("copy {name} to scratch space at {}", path.display()))?;
         let version = self.status(&path)?.version;
         self.found.push(InputFile { path, spooled_from: Some(name), version, block_size: None });
         Ok(())

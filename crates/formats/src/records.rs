@@ -1,5 +1,6 @@
 //! Reads a split in any of Hadoop's formats, as keys and values.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -184,6 +185,13 @@ fn open(
             Ok((Source::Text(window, delimiter, separator.filter(|_| format == InputFormat::KeyValue)), meter))
         }
     }
+}
+
+/// The names and values in the header of a split's SequenceFile.
+pub fn sequence_metadata(files: &dyn FileSystem, split: &FileSplit) -> Result<BTreeMap<String, String>> {
+    let header =
+        text::open_bytes(files, split, 0..split.version.bytes).and_then(|(mut window, _)| Header::read(&mut window));
+    header.map(|header| header.metadata).cannot(|| format!("read {}", split.name()))
 }
 
 fn starts_as_sequence(files: &dyn FileSystem, split: &FileSplit) -> io::Result<bool> {

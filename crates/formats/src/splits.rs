@@ -11,7 +11,7 @@ use crate::delimited::Delimiter;
 use crate::{InputFile, InputFormat, layout, sequence_file, text};
 
 /// More than this is a mistake in the settings, and would fill memory with tasks.
-const MAX_SPLITS: usize = 10_000_000;
+pub const MAX_SPLITS: usize = 10_000_000;
 const LARGEST_SPLIT: u64 = 128 << 20;
 
 /// How big splits are.

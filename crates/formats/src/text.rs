@@ -2,16 +2,17 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mapmill_job::{Compression, Error, FileSplit, FileVersion, IoContext, Result};
-use mapmill_storage::{FileSystem, OpenFile};
+use mapmill_job::{Compression, Error, FileSplit, FileVersion, IoContext, JobSpec, Program, Result};
+use mapmill_storage::{FileSystem, Local, OpenFile};
 
 use crate::codec::bzip2_range::Bzip2Range;
 use crate::delimited::Delimiter;
 use crate::window::Window;
-use crate::{LineBuffer, codec, encoding};
+use crate::{InputFormat, LineBuffer, SplitRule, codec, encoding};
 
 /// The number of lines in a chunk.
 pub fn count_lines(lines: &[u8]) -> u64 {
@@ -52,6 +53,23 @@ impl TextSplitReader {
     pub fn bytes_total(&self) -> u64 {
         self.meter.bytes_total
     }
+}
+
+/// All lines of a local file, each ended by one LF, as a Rust job would get them as input.
+pub fn read_whole_text(path: &Path) -> Result<Vec<u8>> {
+    let program = Program::Rust { name: String::new(), parameters: Default::default() };
+    let (spec, mut text) = (JobSpec { whole_files: true, ..JobSpec::new(program) }, Vec::new());
+    let version = Local.open(path).and_then(|file| file.version()).at("read", path)?;
+    let inputs = [crate::InputFile { path: path.into(), spooled_from: None, version, block_size: None }];
+    for (split, _) in
+        crate::split_files(&Local, &inputs, &spec, (InputFormat::Text, SplitRule::Blocks), &mut Default::default())?
+    {
+        let mut reader = TextSplitReader::open(&Local, &split)?;
+        while let Some(lines) = reader.next_lines()? {
+            text.extend_from_slice(lines);
+        }
+    }
+    Ok(text)
 }
 
 /// Measures the reading of a split.

@@ -69,8 +69,18 @@ pub enum Writable<'a> {
 
 const SIGN: u64 = 1 << 63;
 
-impl Writable<'_> {
+impl<'a> Writable<'a> {
+    /// Its bytes, if it is `Text` or `Bytes`.
+    #[inline]
+    pub fn bytes(self) -> Result<&'a [u8]> {
+        match self {
+            Self::Text(bytes) | Self::Bytes(bytes) => Ok(bytes),
+            other => Err(Error::User(format!("{other:?} is neither text nor bytes"))),
+        }
+    }
+
     /// Appends the form that it has between stages.
+    #[doc(hidden)]
     #[inline]
     pub fn encode(self, out: &mut Vec<u8>) {
         let ordered = match self {

@@ -29,7 +29,7 @@ fn splits(path: &Path, dialect: Dialect, header: Header, size: u64) -> Vec<FileS
         spec.settings.set(name, &size.to_string()).unwrap();
     }
     let rule = if dialect == Dialect::Hadoop { SplitRule::Hadoop } else { SplitRule::ByInputSize };
-    let files = list_inputs(&Local, &spec, path.parent().unwrap()).unwrap().files;
+    let files = list_inputs(&Local, &spec.inputs, &spec, &path.with_file_name("spool")).unwrap().files;
     split_files(&Local, &files, &spec, (InputFormat::Text, rule), &mut Default::default())
         .unwrap()
         .into_iter()

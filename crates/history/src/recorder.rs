@@ -65,7 +65,10 @@ fn facts_of(spec: &JobSpec) -> Vec<(String, String)> {
         }
         Program::Rust { parameters, .. } => Vec::from_iter(parameters.clone()),
     };
-    let inputs = Vec::from_iter(spec.inputs.iter().map(|path| path.to_string_lossy())).join(", ");
+    let inputs = Vec::from_iter(
+        spec.inputs.iter().chain(spec.named_inputs.values().flatten()).map(|path| path.to_string_lossy()),
+    )
+    .join(", ");
     facts.extend((!inputs.is_empty()).then(|| ("input".into(), inputs)));
     if let Output::Directory { path, .. } = &spec.output {
         facts.push(("output".into(), path.to_string_lossy().into()));

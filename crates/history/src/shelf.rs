@@ -75,14 +75,11 @@ impl Shelf {
             let Some(status) = status.filter(|it| it.kind == FileKind::File && !it.is_link) else { continue };
             total += status.version.bytes;
             if rank > 0 && (total > most || time(item) < oldest) {
-                let _ = self.files.delete(&item.path, false);
-                item.summary
-                    .finished
-                    .is_none()
-                    .then(|| self.files.delete(&live_path(&item.path, item.summary.id), false));
+                self.files.remove(&item.path);
+                item.summary.finished.is_none().then(|| std::fs::remove_file(live_path(&item.path, item.summary.id)));
             }
         }
-        pruned.map(|_| self.files.delete(&marker, false));
+        pruned.map(|_| self.files.remove(&marker));
         (items.len() >= CROWD).then(|| self.files.create(&marker, false).and_then(|mut file| file.close()));
         Ok(())
     }

@@ -50,8 +50,8 @@ pub enum ToMaster {
     Progress(Progress),
     /// It has not.
     Silent {
-        /// Whether it has been using the processor meanwhile.
-        is_computing: bool,
+        /// Whether it has been using the processor meanwhile, if that can be told.
+        is_computing: Option<bool>,
     },
     /// The reduce is ready for the next [`ToWorker::MapsFinished`].
     WantsMaps,

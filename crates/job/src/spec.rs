@@ -15,6 +15,8 @@ pub struct JobSpec {
     pub program: Program,
     /// Files, directories and globs to read, in order.
     pub inputs: Vec<OsString>,
+    /// The same, for each input that a Rust job knows by a name.
+    pub named_inputs: BTreeMap<String, Vec<OsString>>,
     /// Whether input files start with a header line.
     pub header: Header,
     /// Whether each input file must go whole to one map.
@@ -37,6 +39,7 @@ impl JobSpec {
         Self {
             program,
             inputs: Vec::new(),
+            named_inputs: BTreeMap::new(),
             header: Header::Unknown,
             whole_files: false,
             output: Output::Temporary,

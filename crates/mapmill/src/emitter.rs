@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use mapmill_engine::{BatchBuffer, Collect};
 use mapmill_job::Counters;
 
+use crate::named_outputs::NamedOutputs;
 use crate::{Datum, JobResult, Lend, Result, Task};
 
 /// Takes the keys and values that a mapper or reducer emits, and its counters.
@@ -13,6 +14,7 @@ pub struct Emitter<'a, K: ?Sized, V: ?Sized> {
     next: &'a mut dyn Collect,
     task: &'a Task,
     counters: Counters,
+    named: NamedOutputs,
     types: PhantomData<fn(&K, &V)>,
 }
 
@@ -24,12 +26,18 @@ impl<'a, K: Datum + ?Sized, V: Datum + ?Sized> Emitter<'a, K, V> {
         next: &'a mut dyn Collect,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> JobResult<T> {
-        let mut emitter =
-            Self { batch: BatchBuffer::default(), next, task, counters: Counters::default(), types: PhantomData };
+        let mut emitter = Self {
+            batch: BatchBuffer::default(),
+            next,
+            task,
+            counters: Counters::default(),
+            named: NamedOutputs::default(),
+            types: PhantomData,
+        };
         let value = work(&mut emitter).map_err(crate::from_user)?;
         emitter.batch.flush(emitter.next)?;
         emitter.share_counters();
-        Ok(value)
+        emitter.named.close().map(|()| value)
     }
 
     /// Emits a record. It is encoded at once, so both parts can be borrowed: see [`Lend`].
@@ -42,6 +50,33 @@ impl<'a, K: Datum + ?Sized, V: Datum + ?Sized> Emitter<'a, K, V> {
             Ok(()) => Ok(()),
             Err(error) => Err(self.task.doom(error.into())),
         }
+    }
+
+    /// Writes a line, with a field for each part of `record`, to the subdirectory `name` of the output. It is committed
+    /// with the rest, and compressed as that is. The job must declare the name.
+    ///
+    /// ```
+    /// use mapmill::{Emitter, Job, Numbers};
+    ///
+    /// const SIFT: Job = Job::new("sift", |_| {
+    ///     Ok(mapmill::read(Numbers::new(1..4, 1))
+    ///         .map(|&number, out: &mut Emitter<u64, ()>| match number % 2 {
+    ///             0 => out.emit(number, ()),
+    ///             _ => out.emit_to("odd", (number, "is odd")),
+    ///         })
+    ///         .write_text()
+    ///         .named_outputs(&["odd"]))
+    /// });
+    /// let job = SIFT.submission().run()?;
+    /// assert_eq!(job.text()?, "2\n");
+    /// assert_eq!(std::fs::read_to_string(job.directory().join("odd/part-m-00000"))?, "1\tis odd\n3\tis odd\n");
+    /// # Ok::<(), mapmill::Error>(())
+    /// ```
+    pub fn emit_to(&mut self, name: &str, record: impl serde::Serialize) -> Result<()> {
+        self.named
+            .write(self.task, name, &record)
+            .and_then(|()| self.task.reporter().alive())
+            .map_err(|error| self.task.doom(error))
     }
 
     /// Adds to a counter. Only attempts that succeed count. It is cheap enough to call for every record.

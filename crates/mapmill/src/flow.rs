@@ -5,9 +5,10 @@ use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use mapmill_engine::{Batch, Fold, KeyOrder, Partitioner};
+use mapmill_engine::{Batch, Fold, HashPartitioner, KeyOrder, Partitioner};
 
 use crate::mapper::Closure;
+use crate::named_inputs::{Both, Named};
 use crate::output::Destination;
 use crate::pipeline::{Partitioning, Reduce, Stages};
 use crate::{
@@ -17,14 +18,20 @@ use crate::{
 
 /// Begins a job's code with the format of its input, such as [`Lines`](crate::Lines).
 pub fn read<I: InputFormat>(format: I) -> Input<I> {
-    Input(format)
+    Input(format, None)
 }
 
 /// A job's input, waiting for a mapper.
 #[must_use]
-pub struct Input<I>(I);
+pub struct Input<I>(I, Option<&'static str>);
 
 impl<I: InputFormat> Input<I> {
+    /// Reads the paths that [`Submission::named_input`](crate::Submission::named_input) gives this name. See
+    /// [`Flow::and`].
+    pub fn named(self, name: &'static str) -> Self {
+        Self(self.0, Some(name))
+    }
+
     /// Maps each record with a closure. Name the types that it emits: `|line, out: &mut Emitter<str, u64>| ...`.
     pub fn map<K: Datum + ?Sized, V: Datum + ?Sized>(
         self,
@@ -39,7 +46,11 @@ impl<I: InputFormat> Input<I> {
         self,
         create: impl Fn(&Task) -> Result<M> + Send + Sync + 'static,
     ) -> Flow<M::Key, M::Value, Mapped> {
-        Flow(Stages::new::<M::Key>(Box::new((self.0, create))), PhantomData)
+        let stage = Box::new((self.0, create));
+        Flow(
+            Stages::new::<M::Key>(if let Some(name) = self.1 { Box::new(Named(name, stage)) } else { stage }),
+            PhantomData,
+        )
     }
 }
 
@@ -57,19 +68,46 @@ pub struct Flow<K: ?Sized, V: ?Sized, Stage>(Stages, Types<K, V, Stage>);
 type Types<K, V, Stage = ()> = PhantomData<fn(&K, &V, Stage)>;
 
 impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
+    /// Adds what another mapper emits from another input. A key's values from `self` come before those from `other`.
+    ///
+    /// ```
+    /// use mapmill::{Emitter, Job, Lines};
+    ///
+    /// const STOCK: Job = Job::new("stock", |_| {
+    ///     let bought = mapmill::read(Lines).named("bought").map(|item, out: &mut Emitter<str, i64>| out.emit(item, 1));
+    ///     let sold = mapmill::read(Lines).named("sold").map(|item, out: &mut Emitter<str, i64>| out.emit(item, -1));
+    ///     Ok(bought.and(sold).combine(|sum, change| *sum += change).write_text())
+    /// });
+    /// # let directory = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&directory)?;
+    /// std::fs::write("in.txt", "hat\nhat\n")?;
+    /// std::fs::write("out.txt", "hat\n")?;
+    /// let job = STOCK.submission().named_input("bought", "in.txt").named_input("sold", "out.txt").run()?;
+    /// assert_eq!(job.text()?, "hat\t1\n");
+    /// # Ok::<(), mapmill::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `other` has a step after its mapper. Those steps are the whole job's, so they come after this.
+    pub fn and(self, other: Self) -> Self {
+        assert!(other.0.only_maps(), "the flow that is given to `and` can have no step after its mapper");
+        Self(Stages { map: Box::new(Both([self.0.map, other.0.map])), ..self.0 }, PhantomData)
+    }
+
     /// Folds a later value of a key into an earlier one, before the sort. It may run any number of times on
     /// neighbouring values, so it must be exactly associative. It need not be commutative.
     ///
     /// Without a reducer, each key is written once, with all its values folded.
     pub fn combine(mut self, fold: impl Fn(&mut V::Owned, V::Owned) + Send + Sync + 'static) -> Self {
-        self.0.combiner = Some(Box::new(Typed::<_, K, V>(fold, PhantomData)));
+        self.0.combiner = Some(Box::new(Decoding::<_, K, V>(fold, PhantomData)));
         self
     }
 
     /// Chooses each record's reducer, from its key, its value and the number of reducers. The default is a hash of
     /// the key, which for text is Hadoop's. A combiner runs first.
     pub fn partition(mut self, choose: impl Fn(&K, &V, u32) -> u32 + Send + Sync + 'static) -> Self {
-        self.0.partitioning = Partitioning::Custom(Box::new(Typed(choose, PhantomData)));
+        self.0.partitioning = Partitioning::Custom(Box::new(Decoding(choose, PhantomData)));
         self
     }
 
@@ -91,6 +129,19 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
             compare(&left, &right)
         }));
         self
+    }
+
+    /// Gives the reducer all keys that start with the same `part` as one group, and keeps each group on one reducer.
+    /// Within a group, values come in the order of their whole keys: a secondary sort.
+    ///
+    /// `part` must be what keys sort by first, such as the first field of a tuple.
+    pub fn group_by_key<G: Datum + PartialEq + ?Sized>(
+        mut self,
+        part: impl Fn(&K) -> &G + Send + Sync + 'static,
+    ) -> Self {
+        let part = Arc::new(part);
+        self.0.partitioning = Partitioning::Custom(Box::new(ByPart(Arc::clone(&part), PhantomData)));
+        self.group_by(move |first, next| part(first) == part(next))
     }
 
     /// Gives the reducer neighbouring keys as one group, for as long as `same` holds between the first and the next.
@@ -136,16 +187,36 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized, Stage> Flow<K, V, Stage> {
         Pipeline::new(self.0, Destination::part(move |_, key, value, out| write(key, value, out)))
     }
 
+    /// Writes records as they are, for another job to read with [`Typed`](crate::Typed).
+    pub fn write_typed(self) -> Pipeline {
+        Pipeline::new(self.0, crate::typed::destination::<K, V>())
+    }
+
     /// Writes records with an [`OutputFormat`].
     pub fn write(self, format: impl OutputFormat<K, V>) -> Pipeline {
         Pipeline::new(self.0, Destination::format(format))
     }
 }
 
-/// A user's function, with the types that its arguments are decoded to.
-struct Typed<F, K: ?Sized, V: ?Sized>(F, Types<K, V>);
+/// Hashes a part of each key.
+struct ByPart<F, K: ?Sized, G: ?Sized>(Arc<F>, Types<K, G>);
 
-impl<K: ?Sized, V: Datum + ?Sized, F: Fn(&mut V::Owned, V::Owned) + Send + Sync> Fold for Typed<F, K, V> {
+impl<K: Datum + ?Sized, G: Datum + ?Sized, F: Fn(&K) -> &G + Send + Sync> Partitioner for ByPart<F, K, G> {
+    fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> JobResult<()> {
+        let mut part = Vec::new();
+        for (key, _) in batch.records() {
+            part.clear();
+            (self.0)(&*K::decode(&key)?).encode(&mut part)?;
+            assigned.push(HashPartitioner::partition(&part, partitions));
+        }
+        Ok(())
+    }
+}
+
+/// A user's function, with the types that its arguments are decoded to.
+struct Decoding<F, K: ?Sized, V: ?Sized>(F, Types<K, V>);
+
+impl<K: ?Sized, V: Datum + ?Sized, F: Fn(&mut V::Owned, V::Owned) + Send + Sync> Fold for Decoding<F, K, V> {
     type Value = V::Owned;
 
     #[inline(always)]
@@ -164,7 +235,7 @@ impl<K: ?Sized, V: Datum + ?Sized, F: Fn(&mut V::Owned, V::Owned) + Send + Sync>
     }
 }
 
-impl<K: Datum + ?Sized, V: Datum + ?Sized, F: Fn(&K, &V, u32) -> u32 + Send + Sync> Partitioner for Typed<F, K, V> {
+impl<K: Datum + ?Sized, V: Datum + ?Sized, F: Fn(&K, &V, u32) -> u32 + Send + Sync> Partitioner for Decoding<F, K, V> {
     fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> JobResult<()> {
         for (key, value) in batch.records() {
             let partition = (self.0)(&*K::decode(&key)?, &*V::decode(&value)?, partitions);

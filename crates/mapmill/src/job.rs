@@ -104,6 +104,17 @@ impl JobInfo {
         self.0.shipped_file(name).with_context(|| format!("no file named {name} was shipped with the job"))
     }
 
+    /// The lines of a shipped text file, read as [`Lines`](crate::Lines) would read them.
+    pub fn shipped_lines(&self, name: &str) -> Result<Vec<String>> {
+        let text = mapmill_formats::read_whole_text(&self.shipped_file(name)?)?;
+        let text = String::from_utf8(text).with_context(|| format!("the shipped file {name} is not UTF-8"))?;
+        Ok(text.split_terminator('\n').map(String::from).collect())
+    }
+
+    pub(crate) fn spec(&self) -> &mapmill_job::JobSpec {
+        &self.0.spec
+    }
+
     /// Opens a file that [`Planner::files`](crate::Planner::files) gave, or any other local path or HDFS URI.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<impl Read + Seek + Send + 'static> {
         Ok(FileReader::open(self.0.files(), path.as_ref()).at("read", path.as_ref())?)

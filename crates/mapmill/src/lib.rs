@@ -34,12 +34,17 @@ mod hadoop_files;
 mod input;
 mod job;
 mod mapper;
+mod named_inputs;
+mod named_outputs;
+mod numbers;
 mod output;
 mod pipeline;
 mod reducer;
 mod submission;
 mod task;
 mod text_input;
+mod trial;
+mod typed;
 
 pub use anyhow::{Error, Result};
 pub use committer::Committer;
@@ -56,12 +61,15 @@ pub use mapmill_job::{
 };
 pub use mapmill_runtime::{ClusterJob, FinishedJob, RunningJob};
 pub use mapper::Mapper;
+pub use numbers::{NumberReader, Numbers};
 pub use output::{OutputFormat, RecordWriter};
 pub use pipeline::Pipeline;
 pub use reducer::{Reducer, Values};
 pub use submission::Submission;
 pub use task::{OutputFile, Task};
 pub use text_input::{ByteLineReader, ByteLines, LineReader, Lines, TextSplit};
+pub use trial::{Emitted, Trial};
+pub use typed::{Typed, TypedReader};
 
 /// Compiles the manual's examples.
 #[cfg(doctest)]

@@ -46,6 +46,11 @@ where
 
 /// An input format and a mapper, with their types erased.
 pub(crate) trait MapStage: Send + Sync {
+    /// The inputs that it reads. The usual one has an empty name.
+    fn input_names(&self) -> Vec<&'static str> {
+        vec![""]
+    }
+
     fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>>;
 
     /// Maps at most `limit` records of a split.

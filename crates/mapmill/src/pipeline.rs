@@ -27,6 +27,7 @@ pub struct Pipeline {
     stages: Stages,
     destination: Destination,
     committer: Option<Box<dyn CommitHooks>>,
+    named_outputs: &'static [&'static str],
 }
 
 pub(crate) struct Stages {
@@ -67,11 +68,16 @@ impl Stages {
             show_key,
         }
     }
+
+    pub fn only_maps(&self) -> bool {
+        let has_defaults = matches!((&self.partitioning, &self.order), (Partitioning::Hash, KeyOrder::Bytes));
+        has_defaults && self.combiner.is_none() && self.grouping.is_none()
+    }
 }
 
 impl Pipeline {
     pub(crate) fn new(stages: Stages, destination: Destination) -> Self {
-        Self { stages, destination, committer: None }
+        Self { stages, destination, committer: None, named_outputs: &[] }
     }
 
     /// Adds a [`Committer`].
@@ -79,9 +85,25 @@ impl Pipeline {
         Self { committer: Some(Box::new(Hooks(committer))), ..self }
     }
 
+    /// Declares the names that [`Emitter::emit_to`](crate::Emitter::emit_to) may be given. So that their lines keep
+    /// their order, each partition is then reduced on one thread.
+    pub fn named_outputs(self, names: &'static [&'static str]) -> Self {
+        Self { named_outputs: names, ..self }
+    }
+
+    fn task(&self, inner: &Arc<mapmill_runtime::Task>) -> Task {
+        Task { named_outputs: self.named_outputs, ..Task::new(inner) }
+    }
+
     /// Refuses combinations that would give a wrong answer.
     pub(crate) fn check(&self, job: &JobInfo) -> JobResult<()> {
         let Stages { combiner, partitioning, grouping, reduce, .. } = &self.stages;
+        let (spec, read) = (job.spec(), self.stages.map.input_names());
+        let mut given = spec.named_inputs.keys().map(String::as_str).chain((!spec.inputs.is_empty()).then_some(""));
+        if let Some(name) = given.find(|name| !read.contains(name)) {
+            let which = if name.is_empty() { "without a name".into() } else { format!("named {name}") };
+            return Err(JobError::Invalid(format!("the job would not read its input {which}")));
+        }
         let problem = match job.reducers() {
             0 if reduce.is_some() || combiner.is_some() => {
                 "the job reduces or combines, so it cannot run with 0 reducers"
@@ -128,7 +150,7 @@ impl TaskProgram for Pipeline {
                 }
                 Ok(())
             };
-            self.stages.map.map(&Task::new(&new_task(None)?), &neighbours[0], most_keys as u64, keep)?;
+            self.stages.map.map(&self.task(&new_task(None)?), &neighbours[0], most_keys as u64, keep)?;
             let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64 / keys.len() as f64;
             sample.extend(keys.into_iter().map(|key| (key, weight)));
         }
@@ -136,7 +158,7 @@ impl TaskProgram for Pipeline {
     }
 
     fn map(&self, inner: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
-        let task = Task::new(inner);
+        let task = self.task(inner);
         let mapper = &mut |next: &mut dyn Collect| {
             let (started, mut downstream) = (Instant::now(), Duration::ZERO);
             self.stages.map.map(&task, split, u64::MAX, &mut |batch: Batch<'_>| {
@@ -157,7 +179,7 @@ impl TaskProgram for Pipeline {
     }
 
     fn reduce(&self, task: &Arc<mapmill_runtime::Task>, input: ReduceInput<'_>) -> JobResult<()> {
-        let (task, grouping) = (Task::new(task), self.stages.grouping.as_deref());
+        let (task, grouping) = (self.task(task), self.stages.grouping.as_deref());
         let reduce = |merge: &mut Merge, next: &mut dyn Collect| {
             let groups = match (&self.stages.reduce, &self.stages.combiner) {
                 (Some(reduce), _) => (reduce.stage)(&task, grouping, merge, next),
@@ -168,7 +190,10 @@ impl TaskProgram for Pipeline {
             groups.map(|groups| task.reporter().count(Counter::ReduceInputGroups, groups))
         };
         // A range could end in the middle of a group.
-        if grouping.is_some() || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state) {
+        if grouping.is_some()
+            || !self.named_outputs.is_empty()
+            || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state)
+        {
             input.read_whole(|merge| {
                 self.destination.write(&task, Counter::ReduceOutputRecords, &mut |next| reduce(merge, next))
             })

@@ -141,26 +141,34 @@ pub(crate) fn stage<K: Datum + ?Sized, V: Datum + ?Sized, R: Reducer<K, V>>(
     create: impl Fn(&Task) -> Result<R> + Send + Sync + 'static,
 ) -> Box<ReduceStage> {
     Box::new(move |task, grouping, merge, next| {
-        Emitter::run(task, next, |out| {
-            let mut reducer = create(task)?;
-            reducer.setup(out)?;
-            let (mut first_key, mut groups) = (Vec::new(), 0);
-            while !merge.is_done() {
-                // The block that holds the key may be gone before its values are.
-                first_key.clear();
-                merge.key().append_to(&mut first_key);
-                let mut values =
-                    Values { merge, first_key: &first_key, grouping, place: Place::Start, types: PhantomData };
-                let reduced = reducer.reduce(&*K::decode(&first_key)?, &mut values, out);
-                while reduced.is_ok() && values.step() {}
-                if let Place::Failed(error) = values.place {
-                    return Err((*error).into());
-                }
-                reduced?;
-                groups += 1;
+        reduce_all(create(task).map_err(crate::from_user)?, task, grouping, merge, next)
+    })
+}
+
+pub(crate) fn reduce_all<K: Datum + ?Sized, V: Datum + ?Sized>(
+    mut reducer: impl Reducer<K, V>,
+    task: &Task,
+    grouping: Option<&Grouping>,
+    merge: &mut Merge,
+    next: &mut dyn Collect,
+) -> JobResult<u64> {
+    Emitter::run(task, next, |out| {
+        reducer.setup(out)?;
+        let (mut first_key, mut groups) = (Vec::new(), 0);
+        while !merge.is_done() {
+            // The block that holds the key may be gone before its values are.
+            first_key.clear();
+            merge.key().append_to(&mut first_key);
+            let mut values = Values { merge, first_key: &first_key, grouping, place: Place::Start, types: PhantomData };
+            let reduced = reducer.reduce(&*K::decode(&first_key)?, &mut values, out);
+            while reduced.is_ok() && values.step() {}
+            if let Place::Failed(error) = values.place {
+                return Err((*error).into());
             }
-            reducer.cleanup(out).map(|()| groups)
-        })
+            reduced?;
+            groups += 1;
+        }
+        reducer.cleanup(out).map(|()| groups)
     })
 }
 

@@ -14,19 +14,53 @@ use crate::{FinishedJob, Job, JobError, JobEvent, JobResult, RunningJob};
 pub struct Submission {
     job: Job,
     spec: JobSpec,
+    sources: Vec<FinishedJob>,
     mistake: Option<JobError>,
 }
 
 impl Submission {
     pub(crate) fn new(job: Job) -> Self {
         let spec = JobSpec::new(Program::Rust { name: job.name().into(), parameters: Default::default() });
-        Self { job, spec, mistake: None }.set(properties::JOB_NAME.name(), job.name())
+        Self { job, spec, sources: Vec::new(), mistake: None }.set(properties::JOB_NAME.name(), job.name())
     }
 
     /// Adds a file, a directory or a glob to the input. `-` is standard input.
     pub fn input(mut self, path: impl AsRef<Path>) -> Self {
         self.spec.inputs.push(path.as_ref().into());
         self
+    }
+
+    /// Adds several.
+    pub fn inputs(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        paths.into_iter().fold(self, Self::input)
+    }
+
+    /// Adds one to the input that [`Input::named`](crate::Input::named) gives this name.
+    pub fn named_input(mut self, name: &str, path: impl AsRef<Path>) -> Self {
+        let paths = if name.is_empty() {
+            &mut self.spec.inputs
+        } else {
+            self.spec.named_inputs.entry(name.into()).or_default()
+        };
+        paths.push(path.as_ref().into());
+        self
+    }
+
+    /// Adds the parts of an earlier job. If they are temporary, they last at least until this job has ended.
+    pub fn input_from(self, earlier: &FinishedJob) -> Self {
+        self.named_input_from("", earlier)
+    }
+
+    /// The same, for an input with a name.
+    pub fn named_input_from(mut self, name: &str, earlier: &FinishedJob) -> Self {
+        self.sources.push(earlier.clone());
+        let parts = earlier.parts().map_err(|error| self.mistake = Some(error)).unwrap_or_default();
+        parts.into_iter().fold(self, |submission, part| {
+            // Without a scheme, a local path would be taken for one on the default file system.
+            let mut uri = std::ffi::OsString::from(if mapmill_storage::is_on_hdfs(&part) { "" } else { "file:" });
+            uri.push(part);
+            submission.named_input(name, uri)
+        })
     }
 
     /// Says whether input files start with a header line. If they do, every map reads its file's header first. Until
@@ -96,6 +130,12 @@ impl Submission {
         self
     }
 
+    /// The same, under another name than its own.
+    pub fn ship_as(mut self, path: impl AsRef<Path>, name: &str) -> Self {
+        self.spec.files.push(ShippedFile { alias: Some(name.into()), ..ShippedFile::new(path.as_ref()) });
+        self
+    }
+
     /// Ships a `.zip`, `.jar`, `.tar`, `.tgz` or `.tar.gz` file, which tasks find unpacked under its own name.
     pub fn ship_archive(mut self, path: impl AsRef<Path>) -> Self {
         self.spec.files.push(ShippedFile { is_archive: true, ..ShippedFile::new(path.as_ref()) });
@@ -107,11 +147,17 @@ impl Submission {
         self.set(properties::COMPRESS_OUTPUT.name(), true).set(properties::OUTPUT_CODEC.name(), codec)
     }
 
+    pub(crate) fn spec(&self) -> JobResult<JobSpec> {
+        self.mistake
+            .as_ref()
+            .map_or_else(|| Ok(self.spec.clone()), |mistake| Err(JobError::Invalid(mistake.to_string())))
+    }
+
     /// Checks the output, computes the splits and starts the job.
     pub fn submit(self) -> JobResult<RunningJob> {
-        let Self { job, spec, mistake } = self;
+        let Self { job, spec, sources, mistake } = self;
         let frontend = Frontend { rust_jobs: Box::new(move |context| job.program(context)), ..Frontend::default() };
-        mistake.map_or_else(|| mapmill_runtime::submit(spec, &frontend), Err)
+        mistake.map_or_else(|| mapmill_runtime::submit(spec, &frontend).map(|job| job.reading(sources)), Err)
     }
 
     /// Submits the job and waits for it. Notices, such as of skipped input files, go to standard error.

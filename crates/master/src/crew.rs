@@ -25,7 +25,7 @@ pub(crate) struct Busy {
     /// When the attempt will have been silent for too long.
     pub silence_due: Option<Duration>,
     /// What its worker last said of it while it was silent.
-    pub is_computing: bool,
+    pub is_computing: Option<bool>,
     /// How much of the log of map outputs a reduce has been sent.
     pub maps_told: usize,
     /// How many outputs of each map a reduce could not fetch.
@@ -47,7 +47,7 @@ impl Busy {
             last_advance: now,
             last_word: now,
             silence_due: None,
-            is_computing: false,
+            is_computing: None,
             maps_told: 0,
             complaints: BTreeMap::new(),
             deadline: None,

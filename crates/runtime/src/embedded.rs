@@ -51,7 +51,7 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
     let shelf =
         Shelf::of_this_machine().inspect(|shelf| shared.begin_history(begin_log(&job, shelf), &shelf.directory));
 
-    let handle = RunningJob::new(&job, &shared, &events, job.output.result_directory(), None);
+    let handle = RunningJob::new(&job, &shared, &events, None);
     let drive = move || {
         let status = Driver { master, job: &job, program, supply: &mut supply, shared: &shared, events, journal: None }
             .run(&inbox);
@@ -82,7 +82,7 @@ fn begin_log(job: &JobContext, shelf: &Shelf) -> std::io::Result<Recorder> {
 }
 
 /// The clock tells processes apart, and the sequence the jobs of one process.
-fn next_job_id() -> JobId {
+pub(crate) fn next_job_id() -> JobId {
     static SEQUENCE: AtomicU32 = AtomicU32::new(1);
     let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
     JobId {

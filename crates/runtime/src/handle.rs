@@ -1,23 +1,21 @@
 //! The submitter's hold on a job.
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use mapmill_history::{Recorder, Summary};
-use mapmill_job::{Counters, Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result, Split};
+use mapmill_job::{Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result, Split};
 use mapmill_master::Event;
-use mapmill_storage::{FileReader, FileSystem, Files};
+use mapmill_storage::Files;
 use parking_lot::{Condvar, Mutex};
 
-use crate::JobContext;
+use crate::finished::Kept;
 use crate::kill_switch::KillSwitch;
 use crate::shutdown::{self, Registration};
-
-/// Temporary directories that hold a result until it has been read.
-type Kept = Box<dyn Send + Sync>;
+use crate::{FinishedJob, JobContext};
 
 /// What the thread that drives or follows a job tells others.
 #[derive(Default)]
@@ -26,6 +24,8 @@ pub(crate) struct Shared {
     has_ended: Condvar,
     events: Mutex<Vec<JobEvent>>,
     kept: Mutex<Option<Kept>>,
+    /// The jobs whose files this one reads.
+    sources: Mutex<Vec<FinishedJob>>,
     /// While there is one, the job does not outlive this process.
     registration: Mutex<Option<(Registration, Option<KillSwitch>)>>,
     /// Where the master is, unless the history cannot be written.
@@ -50,6 +50,7 @@ impl Shared {
     }
 
     pub fn end(&self, status: JobStatus) {
+        self.sources.lock().clear();
         // In this order, so that whoever sees the job end may exit at once.
         self.registration.lock().take();
         self.publish(status);
@@ -98,7 +99,7 @@ impl Shared {
     }
 
     pub fn keep(&self, directories: Option<impl Send + Sync + 'static>) {
-        *self.kept.lock() = directories.map(|it| Box::new(it) as Kept);
+        *self.kept.lock() = directories.map(|it| Arc::new(it) as Kept);
     }
 
     pub fn is_detached(&self) -> bool {
@@ -126,7 +127,6 @@ pub struct RunningJob {
     job: Arc<JobContext>,
     shared: Arc<Shared>,
     to_master: Sender<Event>,
-    directory: PathBuf,
     cluster: Option<ClusterJob>,
 }
 
@@ -135,10 +135,9 @@ impl RunningJob {
         job: &Arc<JobContext>,
         shared: &Arc<Shared>,
         to_master: &Sender<Event>,
-        directory: PathBuf,
         cluster: Option<ClusterJob>,
     ) -> Self {
-        Self { job: Arc::clone(job), shared: Arc::clone(shared), to_master: to_master.clone(), directory, cluster }
+        Self { job: Arc::clone(job), shared: Arc::clone(shared), to_master: to_master.clone(), cluster }
     }
 
     /// The job's id.
@@ -152,15 +151,23 @@ impl RunningJob {
         &self.job.spec
     }
 
+    /// Keeps these jobs' files until this one has ended.
+    #[doc(hidden)]
+    pub fn reading(self, sources: Vec<FinishedJob>) -> Self {
+        *self.shared.sources.lock() = sources;
+        self
+    }
+
     /// Where it runs, if that is a cluster.
     pub fn cluster(&self) -> Option<&ClusterJob> {
         self.cluster.as_ref()
     }
 
-    /// Lets a job on a cluster go on without this process. Any other job, or one with no output directory, would be of
-    /// no use to anyone, so it is killed and this fails.
+    /// Lets a job on a cluster go on without this process. Any other job, or one that writes or reads files which
+    /// go with this process, is killed, and this fails.
     pub fn detach(self) -> Result<JobId> {
-        if self.cluster.is_none() || !self.job.output.is_published() {
+        let reads_temporary_files = self.shared.sources.lock().iter().any(FinishedJob::is_temporary);
+        if self.cluster.is_none() || !self.job.output.is_published() || reads_temporary_files {
             self.kill();
             self.wait_for(Duration::MAX);
             return Err(Error::Invalid("only a job on YARN with an output directory can be detached".into()));
@@ -199,61 +206,13 @@ impl RunningJob {
             JobState::Succeeded => Ok(FinishedJob {
                 id: self.job.id,
                 counters,
-                files: self.job.files().clone(),
-                directory: self.directory,
-                _kept: self.shared.kept.lock().take(),
+                // An observer NameNode could show an older connection the directory as it was before the commit.
+                files: Files::new(&self.job.spec.settings),
+                directory: self.job.output.result_directory(),
+                kept: self.shared.kept.lock().take(),
             }),
             JobState::Failed(failure) => Err(Error::Failed(failure)),
             JobState::Killed | JobState::Running => Err(Error::Killed),
         }
-    }
-}
-
-/// A job that succeeded. If it had no output directory, its files last until this is dropped.
-pub struct FinishedJob {
-    id: JobId,
-    counters: Counters,
-    files: Files,
-    directory: PathBuf,
-    _kept: Option<Kept>,
-}
-
-impl FinishedJob {
-    /// The job's id.
-    pub fn id(&self) -> JobId {
-        self.id
-    }
-
-    /// The job's counters.
-    pub fn counters(&self) -> &Counters {
-        &self.counters
-    }
-
-    /// The directory that holds its files. On HDFS it is a URI.
-    pub fn directory(&self) -> &Path {
-        &self.directory
-    }
-
-    /// The paths of its parts, in order.
-    pub fn parts(&self) -> Result<Vec<PathBuf>> {
-        let mut parts = Vec::new();
-        for entry in self.files.list(&self.directory).at("list", &self.directory)? {
-            let number =
-                entry.name.to_str().and_then(|name| name.strip_prefix("part-")?.split('.').next()?.parse::<u32>().ok());
-            parts.extend(number.map(|number| (number, self.directory.join(entry.name))));
-        }
-        parts.sort();
-        Ok(parts.into_iter().map(|(_, path)| path).collect())
-    }
-
-    /// Opens one of its files, whether that is local or on HDFS.
-    pub fn open(&self, path: &Path) -> Result<impl Read + Seek + use<>> {
-        FileReader::open(&self.files, path).at("read", path)
-    }
-}
-
-impl std::fmt::Debug for FinishedJob {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("FinishedJob").field("directory", &self.directory).finish_non_exhaustive()
     }
 }

@@ -10,7 +10,6 @@ use mapmill_master::{Event, WorkerId};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::worker::{self, Control, Site};
 
@@ -46,12 +45,6 @@ pub(crate) fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<
     let (mut length, mut body) = ([0; 8], Vec::new());
     stream.read_exact(&mut length)?;
     stream.take(u64::from_le_bytes(length)).read_to_end(&mut body)?;
-    postcard::from_bytes(&body).map_err(io::Error::other)
-}
-
-pub(crate) async fn receive_async<T: DeserializeOwned>(mut stream: impl AsyncRead + Unpin) -> io::Result<T> {
-    let (length, mut body) = (stream.read_u64_le().await?, Vec::new());
-    stream.take(length).read_to_end(&mut body).await?;
     postcard::from_bytes(&body).map_err(io::Error::other)
 }
 

@@ -1,5 +1,6 @@
 //! Helps a program to make its splits, at submission.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,12 +15,34 @@ pub struct Planner<'a> {
     pub(crate) job: &'a Arc<JobContext>,
     /// For a job on a cluster, where on HDFS its local input is copied to.
     pub(crate) uploads: Option<PathBuf>,
-    /// Listed on first use, because a job's own input format need not read files.
-    pub(crate) files: Option<Vec<InputFile>>,
+    /// The files of each input, by its name. One is listed on first use, because a format need not read files.
+    pub(crate) listed: BTreeMap<String, Vec<InputFile>>,
+    /// The name of the input in question. That of the usual one is empty.
+    pub(crate) selected: String,
     pub(crate) findings: Findings,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub(crate) fn new(job: &'a Arc<JobContext>, uploads: Option<PathBuf>) -> Self {
+        Self { job, uploads, listed: BTreeMap::new(), selected: String::new(), findings: Findings::default() }
+    }
+
+    /// From now on, the input is the one of this name.
+    pub fn select_input(&mut self, name: &str) {
+        self.selected = name.into();
+    }
+
+    /// The size of all inputs.
+    pub(crate) fn total_bytes(&mut self) -> Result<u64> {
+        let spec = &self.job.spec;
+        for name in spec.named_inputs.keys().map(String::as_str).chain((!spec.inputs.is_empty()).then_some("")) {
+            self.select_input(name);
+            self.files()?;
+        }
+        self.select_input("");
+        Ok(self.listed.values().flatten().map(|file| file.version.bytes).sum())
+    }
+
     /// The job.
     pub fn job(&self) -> &Arc<JobContext> {
         self.job
@@ -32,19 +55,25 @@ impl Planner<'_> {
 
     /// The files that the job's input paths stand for, in input order.
     pub fn files(&mut self) -> Result<&[InputFile]> {
-        if self.files.is_none() {
-            if self.job.spec.inputs.is_empty() {
-                return Err(Error::Invalid("the job has no input".into()));
-            }
-            let mut listing = list_inputs(self.job.files(), &self.job.spec, &self.job.here.scratch)?;
+        if !self.listed.contains_key(&self.selected) {
+            let (spec, name) = (&self.job.spec, &self.selected);
+            let paths = if name.is_empty() { Some(&spec.inputs) } else { spec.named_inputs.get(name) };
+            let missing = || {
+                Error::Invalid(format!("the job has no input{}{name}", if name.is_empty() { "" } else { " named " }))
+            };
+            let paths = paths.filter(|paths| !paths.is_empty()).ok_or_else(missing)?;
+            let stem = format!("input-{}", self.listed.len());
+            let mut listing = list_inputs(self.job.files(), paths, spec, &self.job.here.scratch.join(&stem))?;
             if let Some(uploads) = &self.uploads {
                 let mut local = (0..).zip(&mut listing.files).filter(|(_, file)| !is_on_hdfs(&file.path));
-                local.try_for_each(|(number, file)| self.upload(file, &uploads.join(u32::to_string(&number))))?;
+                local.try_for_each(|(number, file): (u32, _)| {
+                    self.upload(file, &uploads.join(format!("{stem}-{number}")))
+                })?;
             }
             self.findings.notices.extend(listing.notices);
-            self.files = Some(listing.files);
+            self.listed.insert(self.selected.clone(), listing.files);
         }
-        Ok(self.files.as_deref().unwrap_or_default())
+        Ok(&self.listed[&self.selected])
     }
 
     /// The splits of those files, in input order, each with the hosts on which it is best read.
@@ -61,7 +90,7 @@ impl Planner<'_> {
     ) -> Result<Vec<(FileSplit, Vec<String>)>> {
         self.files()?;
         let spec = JobSpec { settings: settings.clone(), ..self.job.spec.clone() };
-        let inputs = self.files.as_deref().unwrap_or_default();
+        let inputs = &self.listed[&self.selected];
         split_files(self.job.files(), inputs, &spec, (format, rule), &mut self.findings)
     }
 

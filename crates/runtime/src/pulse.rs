@@ -13,17 +13,17 @@ use crate::{Task, TaskProgram};
 const LOOK: Duration = Duration::from_millis(200);
 
 pub(crate) struct Pulse {
-    /// The directory in `/proc` of the thread that runs attempts.
-    thread: PathBuf,
+    /// The directory in `/proc` of the thread that runs attempts, where there is one.
+    thread: Option<PathBuf>,
     /// During a silence, when the attempt was last looked at and the processor time that it had used.
     last_look: Option<(Instant, Duration)>,
-    is_computing: bool,
+    is_computing: Option<bool>,
 }
 
 impl Pulse {
     pub fn of_this_thread() -> Self {
-        let thread = std::fs::canonicalize("/proc/thread-self").unwrap_or_default();
-        Self { thread, last_look: None, is_computing: false }
+        let thread = mapmill_platform::process_directory().and_then(|all| all.join("thread-self").canonicalize().ok());
+        Self { thread, last_look: None, is_computing: None }
     }
 
     pub fn take(&mut self, task: &Task, program: &dyn TaskProgram) -> ToMaster {
@@ -31,10 +31,12 @@ impl Pulse {
             self.last_look = None;
             return ToMaster::Progress(progress);
         }
-        if self.last_look.is_none_or(|(time, _)| time.elapsed() >= LOOK) {
-            let used = processor_time(&self.thread, &task.group);
+        if let Some(thread) =
+            self.thread.as_ref().filter(|_| self.last_look.is_none_or(|(time, _)| time.elapsed() >= LOOK))
+        {
+            let used = processor_time(thread, &task.group);
             let last = self.last_look.replace((Instant::now(), used));
-            self.is_computing = last.is_some_and(|(time, before)| used.saturating_sub(before) > time.elapsed() / 10);
+            self.is_computing = last.map(|(time, before)| used.saturating_sub(before) > time.elapsed() / 10);
         }
         ToMaster::Silent { is_computing: self.is_computing }
     }

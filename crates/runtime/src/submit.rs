@@ -5,7 +5,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_formats::Findings;
 use mapmill_job::{
     AttemptId, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, TaskId, TaskKind, properties,
 };
@@ -65,6 +64,9 @@ pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
 fn check_limits(spec: &JobSpec) -> Result<()> {
     properties::refuse_unsupported(&spec.settings)?;
     let problem = match spec.settings.optional(&properties::MEMORY) {
+        _ if !cfg!(feature = "notification") && spec.settings.optional(&properties::NOTIFICATION_URL).is_some() => {
+            "the job asks for an end notification, but mapmill was built without its feature `notification`".into()
+        }
         _ if spec.reducers() > MAX_REDUCERS => format!("a job can have at most {MAX_REDUCERS} reducers"),
         Some(budget) if budget.0 < SMALLEST_BUDGET => {
             format!("a memory budget of {} bytes is too small; give it a unit, as in 512M", budget.0)
@@ -124,12 +126,12 @@ impl Draft<'_> {
         let variables = mapmill_streaming::submitters_variables(spec.dialect(), spec.settings.is_for_yarn());
         let (boundaries, output) = (Vec::new(), output.staged().clone());
         let job = Arc::new(JobContext { id, spec, boundaries, maps: 0, output, variables, here, files: files.into() });
-        let mut planner = Planner { job: &job, uploads, files: None, findings: Findings::default() };
+        let mut planner = Planner::new(&job, uploads);
         let job = choose_reducers(&mut planner)?;
         let mut planner = Planner { job: &job, ..planner };
         let program: Arc<dyn TaskProgram> = program::build(&job, &*frontend.rust_jobs)?.into();
         let splits = catch_panic(|| program.splits(&mut planner))?;
-        let inputs = planner.files.iter().flatten().map(|file| &*file.path);
+        let inputs = planner.listed.values().flatten().map(|file| &*file.path);
         job.output.check_spares(job.files(), inputs.chain(named_sources(&job.spec)?.values().map(Path::new)))?;
 
         let count = |kind| if kind == TaskKind::Map { splits.len() as u32 } else { job.spec.reducers() };
@@ -149,7 +151,7 @@ fn choose_reducers(planner: &mut Planner<'_>) -> Result<Arc<JobContext>> {
     const MOST_ON_A_CLUSTER: u32 = 1000;
     let mut job = Arc::clone(planner.job);
     if job.spec.settings.get(&properties::AUTO_REDUCES) {
-        let bytes: u64 = planner.files()?.iter().map(|file| file.version.bytes).sum();
+        let bytes: u64 = planner.total_bytes()?;
         let (each, most) =
             if job.spec.settings.is_for_yarn() { (512 << 20, MOST_ON_A_CLUSTER) } else { (4 << 20, job.here.cores) };
         let settings = &mut Arc::make_mut(&mut job).spec.settings;

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use mapmill_formats::{Compressor, extension_of, is_damaged, output_codec};
-use mapmill_job::{AttemptId, Compression, Counters, Error, FileSplit, IoContext, Reporter, Result, Split, properties};
-use mapmill_storage::AttemptOutput;
+use mapmill_formats::{is_damaged, output_codec};
+use mapmill_job::{
+    AttemptId, Compression, Counters, Error, FileSplit, JobSpec, Reporter, Result, Split, TaskId, TaskKind, properties,
+};
+use mapmill_storage::{AttemptOutput, Files, OutputStaging};
 use mapmill_streaming::{Feed, ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
-use crate::JobContext;
+use crate::context::Here;
+use crate::submit::make_scratch;
+use crate::{Frontend, JobContext, PartFile};
 
 /// A running attempt.
 pub struct Task {
@@ -51,44 +55,57 @@ impl Task {
         }))
     }
 
+    /// Runs `work` as an attempt with no master, whose files are thrown away. Gives what it counted.
+    pub fn run_alone(spec: JobSpec, kind: TaskKind, work: impl FnOnce(&Arc<Self>) -> Result<()>) -> Result<Counters> {
+        let (id, files) = (crate::embedded::next_job_id(), Files::new(&spec.settings));
+        let scratch = make_scratch(&spec, id)?;
+        let staging = OutputStaging::temporary(&files, id, scratch.path())?;
+        let (here, output) = (Here { scratch: scratch.path().into(), ..Here::default() }, staging.staged().clone());
+        let job = JobContext {
+            id,
+            spec,
+            boundaries: Vec::new(),
+            maps: 1,
+            output,
+            variables: Vec::new(),
+            here,
+            files: files.into(),
+        };
+        let attempt = AttemptId { task: TaskId { kind, index: 0 }, number: 0 };
+        let task = Self::begin(&Arc::new(job), attempt, None, &Arc::default(), &Frontend::default().log)?;
+        task.outcome(work(&task)).map(|()| task.reporter.take_counters())
+    }
+
     /// Writes the task's part of the output, compressed if the job asks for that.
     pub fn write_part<T>(&self, produce: impl FnOnce(Feed<'_>) -> Result<T>) -> Result<T> {
         self.write_file(&self.attempt.task.part_name(), self.codec()?, produce)
     }
 
     /// A result that has no directory is about to be printed or read, so it stays plain.
-    pub(crate) fn codec(&self) -> Result<Compression> {
+    pub fn codec(&self) -> Result<Compression> {
         if self.job.output.is_published() { output_codec(&self.job.spec.settings) } else { Ok(Compression::None) }
     }
 
-    /// The codec adds its extension to the name. With lazy output, no bytes make no file.
-    pub(crate) fn write_file<T>(
+    /// Creates a file in the attempt's directory. The codec adds its extension to the name.
+    pub fn create_part_file(&self, name: &str, codec: Compression) -> Result<PartFile> {
+        PartFile::create(&self.output, name, codec)
+    }
+
+    /// Writes such a file whole. With lazy output, no bytes make no file.
+    pub fn write_file<T>(
         &self,
         name: &str,
         codec: Compression,
         produce: impl FnOnce(Feed<'_>) -> Result<T>,
     ) -> Result<T> {
-        let name = if codec == Compression::None { name.into() } else { format!("{name}.{}", extension_of(codec)) };
-        let compressing = || format!("compress {name}");
-        let open = || {
-            let compressor = (codec != Compression::None).then(|| Compressor::new(codec)).transpose();
-            Ok::<_, Error>((self.output.create(&name)?, compressor.cannot(compressing)?))
-        };
+        let open = || self.create_part_file(name, codec);
         let mut opened = (!self.job.spec.settings.get(&properties::LAZY_OUTPUT)).then(open).transpose()?;
-        let result = produce(&mut |bytes| {
-            let (file, compressor) = match &mut opened {
-                Some(opened) => opened,
-                None if bytes.is_empty() => return Ok(()),
-                None => opened.insert(open()?),
-            };
-            let Some(compressor) = compressor else { return file.write(bytes) };
-            let ready = compressor.write(bytes).cannot(compressing)?;
-            file.write(ready).map(|()| ready.clear())
+        let result = produce(&mut |bytes| match &mut opened {
+            Some(file) => file.write(bytes),
+            None if bytes.is_empty() => Ok(()),
+            None => opened.insert(open()?).write(bytes),
         })?;
-        if let Some((mut file, Some(compressor))) = opened {
-            file.write(&compressor.finish().cannot(compressing)?)?;
-        }
-        Ok(result)
+        opened.map_or(Ok(()), PartFile::close).map(|()| result)
     }
 
     /// Whether a file is left out, because it is damaged and the job allows that. A counter then names it.

@@ -6,6 +6,10 @@ mod committer;
 mod file_system;
 mod files;
 mod glob;
+#[cfg(feature = "hdfs")]
+mod hdfs;
+#[cfg(not(feature = "hdfs"))]
+#[path = "no_hdfs.rs"]
 mod hdfs;
 mod lease;
 mod links;
@@ -16,6 +20,7 @@ mod overlap;
 mod overwrite;
 mod scratch;
 mod staging;
+#[cfg(feature = "hdfs")]
 mod upkeep;
 
 pub use attempt::AttemptOutput;
@@ -25,7 +30,9 @@ pub use file_system::{
 };
 pub use files::Files;
 pub use glob::{glob, has_wildcard, split_path_list};
-pub use hdfs::{Attributes, Hdfs, HdfsLease};
+#[cfg(feature = "hdfs")]
+pub use hdfs::Attributes;
+pub use hdfs::{Hdfs, HdfsLease};
 pub use lease::remove_all_temporary_files;
 pub use links::is_temporary_link;
 pub use local::Local;

@@ -139,7 +139,7 @@ impl NewFile for LocalFile {
         self.file.write_all(bytes)?;
         self.written += bytes.len() as u64;
         if self.is_durable && self.written - self.written_back >= WRITE_BACK_STEP {
-            start_write_back(&self.file, self.written_back, self.written - self.written_back);
+            mapmill_platform::start_write_back(&self.file, self.written_back, self.written - self.written_back);
             self.written_back = self.written;
         }
         Ok(())
@@ -149,15 +149,3 @@ impl NewFile for LocalFile {
         Ok(())
     }
 }
-
-/// Only a hint: an error comes back at the sync.
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "rustix has no sync_file_range")]
-fn start_write_back(file: &File, offset: u64, length: u64) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the call takes no pointers, and the descriptor is open for as long as `file` is borrowed.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_write_back(_: &File, _: u64, _: u64) {}

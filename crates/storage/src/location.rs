@@ -45,7 +45,7 @@ pub fn resolve(location: &OsStr, settings: &Settings) -> Result<PathBuf> {
     };
     let home = || {
         let homes = settings.text("dfs.user.home.dir.prefix").unwrap_or("/user").trim();
-        format!("{homes}/{}", mapmill_rpc::user_name(settings))
+        format!("{homes}/{}", crate::hdfs::user_name(settings))
     };
     let home = if path.starts_with('/') { String::new() } else { home() };
     let mut names = Vec::new();
@@ -85,7 +85,7 @@ fn has_scheme(location: &[u8]) -> bool {
     length > 0 && location[length..].starts_with(b"://")
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "hdfs"))]
 mod tests {
     use super::*;
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use mapmill_job::{IoContext, JobId, Result};
 
+use mapmill_platform::is_in_memory;
+
 use crate::lease::Lease;
 use crate::links::Links;
 
@@ -33,10 +35,4 @@ fn default_parent() -> PathBuf {
     let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let is_writable = |path: &&PathBuf| rustix::fs::access(*path, rustix::fs::Access::WRITE_OK).is_ok();
     candidates.iter().filter(is_writable).find(|path| !is_in_memory(path)).unwrap_or(&candidates[0]).clone()
-}
-
-fn is_in_memory(path: &Path) -> bool {
-    const TMPFS_MAGIC: u32 = 0x0102_1994;
-    const RAMFS_MAGIC: u32 = 0x8584_58f6;
-    rustix::fs::statfs(path).is_ok_and(|status| matches!(status.f_type as u32, TMPFS_MAGIC | RAMFS_MAGIC))
 }

@@ -19,9 +19,9 @@ const GUARDIAN: &str = r#"
     trap '' HUP INT QUIT TERM TSTP TTIN TTOU
     read _
     for _ in 1 2 3 4 5; do
-        marked=$(grep -lsF "$1=" /proc/[0-9]*/environ)
+        [ "$2" ] && marked=$(grep -lsF "$1=" "$2"/[0-9]*/environ)
         [ "$marked" ] || break
-        for path in $marked; do path=${path#/proc/}; kill -s KILL "${path%/environ}"; done
+        for path in $marked; do path=${path#"$2"/}; kill -s KILL "${path%/environ}"; done
     done
     kill -s KILL 0"#;
 
@@ -133,6 +133,7 @@ fn start_guardian() -> io::Result<Guardian> {
     let mark = format!("MAPMILL_WORKER_{}_{}_{now}", std::process::id(), COUNT.fetch_add(1, Relaxed));
     let mut command = Command::new("/bin/sh");
     command.args(["-c", GUARDIAN, "mapmill-guardian", &mark]).env_clear().process_group(0);
+    command.args(mapmill_platform::process_directory());
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     Ok(Guardian { process: command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, mark })
 }

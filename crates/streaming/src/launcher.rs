@@ -85,15 +85,7 @@ impl Launcher<'_> {
         })
     }
 
-    /// A large pipe means fewer switches between the two ends.
     fn pipe(&self) -> io::Result<(PipeReader, PipeWriter)> {
-        let (reader, writer) = io::pipe()?;
-        #[cfg(target_os = "linux")]
-        {
-            // Past 64 MB of pipes in all, Linux gives a user only tiny ones.
-            let bytes = ((8 << 20) / self.neighbours.next_power_of_two()).clamp(64 << 10, 1 << 20);
-            let _ = rustix::pipe::fcntl_setpipe_size(&writer, bytes);
-        }
-        Ok((reader, writer))
+        io::pipe().inspect(|(_, writer)| mapmill_platform::enlarge_pipe(writer, self.neighbours))
     }
 }

@@ -48,9 +48,10 @@ pub fn processor_time(thread: &Path, group: &ProcessGroup) -> Duration {
 
 /// The directories in `/proc` of a group's commands and of all their descendants.
 fn processes_of(group: &ProcessGroup) -> Vec<PathBuf> {
+    let Some(all) = mapmill_platform::process_directory() else { return Vec::new() };
     let (mut unvisited, mut found) = (group.stage_ids(), Vec::new());
     while let Some(process) = unvisited.pop() {
-        let directory = PathBuf::from(format!("/proc/{process}"));
+        let directory = all.join(process.to_string());
         let children = fs::read_to_string(directory.join(format!("task/{process}/children"))).unwrap_or_default();
         unvisited.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
         found.push(directory);

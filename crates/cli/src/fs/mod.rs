@@ -47,7 +47,7 @@ const COMMANDS: [Command; 21] = [
     (&["help"], &[], "", 0, |_, _| Ok(writeln!(io::stdout(), "{}", usage())?)),
 ];
 
-fn usage() -> String {
+pub fn usage() -> String {
     let line = |(names, flags, operands, ..): &Command| {
         let flags: String = flags.iter().map(|flag| format!(" [-{flag}]")).collect();
         format!("\n  -{}{flags} {operands}", names.join(", -"))

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use mapmill_job::{Error, JobSpec, Output};
 use mapmill_runtime::Frontend;
 
+pub use self::options::USAGE;
 use crate::say;
 
 const BAD_ARGUMENTS_OR_FAILED_JOB: u8 = 1;

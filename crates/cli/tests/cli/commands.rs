@@ -70,7 +70,7 @@ fn pipelines_inside_shell_syntax_follow_the_same_rules() {
 #[test]
 fn unread_input_passes_and_is_measured() {
     let place = Place::with_input(numbers(1 << 18));
-    assert_eq!(place.run(&["--map", "echo done"]).says("leaving 2.00 MiB of their input unread").succeeds(), "done\n");
+    assert_eq!(place.run(&["--map", "echo done"]).says("leaving 2.0 MiB of their input unread").succeeds(), "done\n");
     assert_eq!(place.run(&["--map", "cat", "--reduce", "cat >/dev/null"]).stderr(), "");
 }
 

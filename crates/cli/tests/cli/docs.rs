@@ -18,6 +18,18 @@ fn the_readmes_first_command_prints_what_the_readme_shows() {
     assert_eq!(printed.split_whitespace().collect::<Vec<_>>(), shown.split_whitespace().collect::<Vec<_>>());
 }
 
+#[test]
+fn completions_and_the_manual_page_know_the_options() {
+    let place = Place::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(place.mapmill(&["completions", shell]).succeeds().contains("total-order"));
+    }
+    let page = place.mapmill(&["manual"]).succeeds();
+    assert!(
+        [".TH mapmill 1", "total\\-order", "MAPMILL JOB STATUS", "\\-inputformat"].iter().all(|it| page.contains(it))
+    );
+}
+
 /// To rewrite the page after changing the table, run this test with `UPDATE_DOCS=1`.
 #[test]
 fn the_properties_page_is_made_from_the_table() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use crate::example_checks::{Bench, CHECKS};
 use crate::place::{Place, numbers};
 
 const SPLIT_WORDS: &str = r#"awk '{ for (i = 1; i <= NF; i++) print $i "\t1" }'"#;
@@ -72,4 +73,14 @@ fn sort_is_stable_and_in_total_order_across_balanced_parts() {
         assert!(parts.concat() == lines.concat());
         assert!(parts.iter().all(|part| (45_000..55_000).contains(&part.lines().count())));
     }
+}
+
+#[test]
+fn each_example_gives_what_another_way_gives_and_leaves_no_intermediate_data() {
+    let place = Place::new();
+    let shell = |script: &str| {
+        place.shell(&format!("set -e; mkdir -p jobs; H=jobs; mapmill() {{ \"$MAPMILL\" \"$@\"; }}; {script}"))
+    };
+    CHECKS.iter().for_each(|check| check(&Bench(&place, &shell)));
+    assert_eq!(place.list("../scratch"), [""; 0]);
 }

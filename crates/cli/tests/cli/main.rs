@@ -6,6 +6,7 @@ mod commands;
 mod conformance;
 mod diagnosis;
 mod docs;
+mod example_checks;
 mod examples;
 mod explanations;
 mod faults;

@@ -5,7 +5,7 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::cluster::{Cluster, NOT_UBER, application_in, blocks, counter, report};
+use crate::cluster::{Cluster, NOT_UBER, application_in, await_idle, blocks, counter, report};
 use crate::place::{Listener, eventually};
 
 /// Starts a job whose maps wait for ever, and returns once one is running.
@@ -40,7 +40,13 @@ fn a_kill_from_either_side_leaves_nothing_and_is_announced_once() {
         let status = client.wait().unwrap();
         match (killer, options) {
             ("client", _) => assert_eq!(status.signal(), Some(Signal::TERM.as_raw())),
-            (_, "-background") => eventually(|| !listener.requests().is_empty()),
+            (_, "-background") => {
+                eventually(|| !listener.requests().is_empty());
+                // What the master had no time for, the next job does.
+                await_idle();
+                cluster.shell("mapmill run -i $H/in --map 'sleep 1'").succeeds();
+                assert!(cluster.shell(&format!("mapmill job status {application}")).succeeds().contains(": killed\n"));
+            }
             _ => assert!(status.code() == Some(1) && cluster.place.read("log").contains("failed with state KILLED")),
         }
         assert_eq!(report(&application)["finalStatus"], "KILLED");

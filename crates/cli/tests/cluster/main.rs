@@ -8,10 +8,14 @@ mod place;
 #[path = "../cli/case.rs"]
 mod case;
 
+#[path = "../cli/example_checks.rs"]
+mod example_checks;
+
 mod cluster;
 mod conformance;
 mod differential;
 mod endings;
+mod examples;
 mod faults;
 mod features;
 mod fs;

@@ -1,5 +1,6 @@
 //! Reads a split of a SequenceFile.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ pub(crate) struct Header {
     codec: Compression,
     has_blocks: bool,
     mark: [u8; MARK_BYTES],
+    pub metadata: BTreeMap<String, String>,
     pub end: u64,
 }
 
@@ -37,12 +39,13 @@ impl Header {
         } else {
             Compression::None
         };
-        for _ in 0..if version == VERSION { 2 * fixed_size(window)? } else { 0 } {
-            text(window)?;
+        let mut metadata = BTreeMap::new();
+        for _ in 0..if version == VERSION { fixed_size(window)? } else { 0 } {
+            metadata.insert(text(window)?, text(window)?);
         }
         let mut mark = [0xff; MARK_BYTES];
         window.read_exact(&mut mark[ESCAPE.len()..])?;
-        Ok(Self { classes, codec, has_blocks, mark, end: window.offset })
+        Ok(Self { classes, codec, has_blocks, mark, metadata, end: window.offset })
     }
 
     pub fn kinds(&self) -> io::Result<Kinds> {

@@ -26,6 +26,16 @@ pub struct SequenceWriter {
 impl SequenceWriter {
     /// Appends the header.
     pub fn new(kinds: Kinds, settings: &Settings, out: &mut Vec<u8>) -> Result<Self> {
+        Self::with_metadata(kinds, settings, &[], out)
+    }
+
+    /// The same, with these names and values in it.
+    pub fn with_metadata(
+        kinds: Kinds,
+        settings: &Settings,
+        metadata: &[(&str, &str)],
+        out: &mut Vec<u8>,
+    ) -> Result<Self> {
         let (codec, has_blocks) = Self::compression(settings)?;
         // Random, so that no data can hold it, not even an earlier job's output.
         let sync: [u8; 16] = [0, 1]
@@ -40,8 +50,11 @@ impl SequenceWriter {
         if codec != Compression::None {
             Kind::Text.serialize(codec::class_of(codec).as_bytes(), out);
         }
-        // No metadata.
-        out.extend_from_slice(&[0; 4]);
+        out.extend((metadata.len() as u32).to_be_bytes());
+        metadata
+            .iter()
+            .flat_map(|(name, value)| [name, value])
+            .for_each(|text| Kind::Text.serialize(text.as_bytes(), out));
         out.extend_from_slice(&sync);
         Ok(Self { kinds, codec, has_blocks, sync, since_mark: 0, buffers: Default::default(), buffered: 0 })
     }

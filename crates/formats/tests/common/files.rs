@@ -30,7 +30,7 @@ pub fn read(
     std::fs::write(directory.path().join(name), bytes).unwrap();
     spec.inputs = vec![directory.path().join(name).into()];
     spec.settings.set("fs.local.block.size", &size.to_string())?;
-    let files = list_inputs(&Local, &spec, directory.path())?.files;
+    let files = list_inputs(&Local, &spec.inputs, &spec, &directory.path().join("spool"))?.files;
     let (mut fields, mut records) = (Vec::new(), Records::default());
     for (split, _) in split_files(&Local, &files, &spec, (format, SplitRule::Hadoop), &mut Default::default())? {
         let mut reader = SplitReader::open(&Local, &split, format, &spec.settings)?;

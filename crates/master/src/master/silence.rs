@@ -36,9 +36,14 @@ impl Master {
             (busy.attempt.task, busy.progress.command.clone(), properties::TASK_TIMEOUT.name());
         let host = busy.worker.host.clone();
         let (silence, unheard) = (self.timeout.unwrap_or(SILENCE_NOTICE), now.saturating_sub(busy.last_word));
-        let state = if busy.is_computing { "busy computing" } else { "blocked, using no processor" };
-        let what =
-            format!("has not read, written or reported anything for {} s, and is {state}", silence.as_secs_f64());
+        let state = busy
+            .is_computing
+            .map(|it| if it { ", and is busy computing" } else { ", and is blocked, using no processor" });
+        let what = format!(
+            "has not read, written or reported anything for {} s{}",
+            silence.as_secs_f64(),
+            state.unwrap_or_default()
+        );
         let cause = match self.timeout {
             _ if self.sharing.is_some() && unheard >= OUT_OF_TOUCH.min(silence) => {
                 let cause =

@@ -82,13 +82,11 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     output.hand_over();
     lease.hand_over();
 
-    let download = (!job.output.is_published()).then_some(scratch);
-    let result = download.as_ref().map_or_else(|| job.output.result_directory(), |it| it.path().join("result"));
     let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
-    let handle = RunningJob::new(&job, &shared, &events, result.clone(), Some(cluster_job));
+    let handle = RunningJob::new(&job, &shared, &events, Some(cluster_job));
     let limits = settings.clone();
     let (sweeper, follower) = (Client::new(settings)?, Follower { job, client, secret, shared, kills, directory });
-    let follow = move || follower.run(download.map(|scratch| (scratch, result)));
+    let follow = move || follower.run();
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
     let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id, &limits));
     Ok(handle)

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use mapmill_job::{Error, IoContext, JobEvent, JobState, JobStatus, Result};
+use mapmill_job::{Error, JobEvent, JobState, JobStatus, Result};
 use mapmill_master::Event;
-use mapmill_storage::{FileSystem, Files, Scratch, copy_tree};
+use mapmill_storage::HdfsLease;
 use mapmill_yarn::{ApplicationReport, ApplicationState, Client, Secret};
 
 use super::server::Update;
@@ -51,22 +51,14 @@ impl Seen {
 }
 
 impl Follower {
-    /// `download` is where a result that is not published goes.
-    pub fn run(self, download: Option<(Scratch, PathBuf)>) {
+    pub fn run(self) {
         let Some(followed) = self.follow().transpose() else { return };
-        let mut status = followed.unwrap_or_else(|error| {
+        let status = followed.unwrap_or_else(|error| {
             let cause = format!("{error}\n  {} may still be running", self.job.id.application_name());
             JobStatus { state: JobState::Failed(mapmill_job::Failure::new(cause)), ..self.shared.status() }
         });
-        if let Some((scratch, path)) = download.filter(|_| status.state == JobState::Succeeded) {
-            // An observer NameNode could show an older connection the directory as it was before the commit.
-            let (files, result) = (&Files::new(&self.job.spec.settings), self.job.output.result_directory());
-            if let Err(error) = copy_tree(files, &result, &path).at("fetch the result from", &result) {
-                status.state = JobState::Failed(error.into());
-            }
-            files.remove(&self.directory);
-            self.shared.keep(Some(scratch));
-        }
+        let is_kept = !self.job.output.is_published() && status.state == JobState::Succeeded;
+        self.shared.keep(is_kept.then(|| HdfsLease::resume(self.job.files(), &self.directory)));
         self.shared.end(status);
     }
 

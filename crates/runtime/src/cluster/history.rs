@@ -13,7 +13,7 @@ use mapmill_yarn::{ApplicationState, Client};
 
 use super::job_file::{self, JobFile};
 use super::journal;
-use super::staging::{self, StagingArea};
+use super::staging::StagingArea;
 use crate::JobContext;
 
 pub(super) fn shelf_in(area: &Path, files: &Files) -> Shelf {
@@ -61,7 +61,8 @@ fn give_to_stock_server(job: &JobContext, history: &Job) -> Result<Option<String
 /// Archives what the journal has of a job whose master did not get to that.
 pub(super) fn rescue(job: &JobContext, directory: &Path, status: &JobStatus) -> Result<()> {
     let shelf = shelf_in(directory.parent().expect("it is in the staging area"), job.files());
-    if !staging::is_unannounced(job.files(), directory) || shelf.list()?.iter().any(|summary| summary.id == job.id) {
+    let is_staged = job.files().status(directory).at("read", directory)?.is_some();
+    if !is_staged || shelf.list()?.iter().any(|summary| summary.id == job.id) {
         return Ok(());
     }
     let (mut summary, mut log, live) = read_staged(job.files(), directory)?;

@@ -15,10 +15,8 @@ const UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// The path on HDFS of the program to run, which is named for its contents. `files` sets the replicas of a new one.
 pub(super) fn upload(files: &Files, area: &StagingArea, job_directory: &Path, settings: &Settings) -> Result<PathBuf> {
-    // Unlike the path that it was started by, this is the running program even after a rebuild.
-    let running =
-        || Some(PathBuf::from("/proc/self/exe")).filter(|it| it.exists()).map_or_else(std::env::current_exe, Ok);
-    let source = settings.optional(&properties::PROGRAM).map_or_else(running, |path| Ok(path.into()));
+    let source =
+        settings.optional(&properties::PROGRAM).map_or_else(mapmill_platform::running_program, |path| Ok(path.into()));
     let source = source.cannot(|| "find the running program".into())?;
     let bytes = std::fs::read(&source).at("ship", &source)?;
     let digest: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();

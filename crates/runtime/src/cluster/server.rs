@@ -14,7 +14,7 @@ use mapmill_rpc::{block_on, runtime};
 use mapmill_yarn::{Secret, ThisContainer};
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -123,7 +123,7 @@ impl Server {
         let _ = events.send(Event::WorkerStarted(id));
         runtime().spawn(async move {
             let mut from_worker = BufReader::new(from_worker);
-            while let Ok(message) = link::receive_async::<FromWorker>(&mut from_worker).await {
+            while let Ok(message) = receive_from_worker(&mut from_worker).await {
                 let _ = events.send(message.into_event(id));
             }
             tokio::time::sleep(EXPLANATION_WAIT).await;
@@ -152,6 +152,13 @@ impl Server {
             .spawn(move || link::receive::<()>(from_client).map(|()| events.send(Event::Kill).is_ok()))?;
         follow(&self.shared, seen, |update| link::send(&stream, &update))
     }
+}
+
+/// As [`link::receive`].
+async fn receive_from_worker(mut stream: impl AsyncRead + Unpin) -> io::Result<FromWorker> {
+    let (length, mut body) = (stream.read_u64_le().await?, Vec::new());
+    stream.take(length).read_to_end(&mut body).await?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
 }
 
 /// Listens on the first free port of those that a property lists, or without one on any.

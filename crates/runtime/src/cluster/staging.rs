@@ -14,8 +14,8 @@ use crate::{JobContext, notification};
 
 /// Marks a staging directory as mapmill's. Whoever removes it sends the job's end notification, so only one does.
 const UNANNOUNCED: &str = "mapmill.unannounced";
-/// After this, a client is not going to submit its job, or to fetch its result.
-const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+/// After this, a client is not going to submit its job, or to read its result any more.
+const ABANDONED: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The directory that holds the staging directories of a user's jobs, stock ones too.
 pub(super) struct StagingArea {
@@ -93,7 +93,7 @@ impl StagingArea {
     }
 }
 
-pub(super) fn is_unannounced(files: &Files, directory: &Path) -> bool {
+fn is_unannounced(files: &Files, directory: &Path) -> bool {
     matches!(files.status(&directory.join(UNANNOUNCED)), Ok(Some(_)))
 }
 
@@ -101,7 +101,9 @@ pub(super) fn is_unannounced(files: &Files, directory: &Path) -> bool {
 pub(super) fn wind_up_for_master(job: &JobContext, directory: &Path, state: JobState) -> (JobState, Result<()>) {
     let has_succeeded = state == JobState::Succeeded || job.output.was_published(job.files()).unwrap_or(false);
     let status = JobStatus { state: if has_succeeded { JobState::Succeeded } else { state }, ..JobStatus::default() };
-    let rescued = history::rescue(job, directory, &status);
+    // A result that waits for its client keeps the directory of a job that has been archived.
+    let is_archived = has_succeeded && !is_unannounced(job.files(), directory);
+    let rescued = if is_archived { Ok(()) } else { history::rescue(job, directory, &status) };
     let wound_up = wind_up(job, directory, &status.state);
     (status.state, wound_up.and(rescued))
 }
@@ -122,6 +124,7 @@ pub(super) fn wind_up(job: &JobContext, directory: &Path, state: &JobState) -> R
 pub(super) fn wind_up_in_haste(job: &JobContext, directory: &Path, state: &JobState, archive: impl FnOnce()) {
     job.files().remove(job.output.staging());
     let _ = notification::send(job, state);
+    job.files().remove(&directory.join(UNANNOUNCED));
     archive();
     job.files().remove(directory);
 }

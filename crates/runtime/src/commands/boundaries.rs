@@ -143,7 +143,7 @@ fn read_partition_file(program: &CommandProgram, job: &JobContext) -> Result<Vec
         program: program_kind,
         ..job.spec.clone()
     };
-    let inputs = list_inputs(job.files(), &spec, &job.here.scratch)?.files;
+    let inputs = list_inputs(job.files(), &spec.inputs, &spec, &job.here.scratch.join("partitions"))?.files;
     let (mut boundaries, mut records) = (Vec::new(), Records::default());
     for (split, _) in
         split_files(job.files(), &inputs, &spec, (InputFormat::Sequence, SplitRule::Hadoop), &mut Default::default())?

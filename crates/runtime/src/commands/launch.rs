@@ -173,8 +173,7 @@ fn job_environment(commands: &Commands, job: &JobContext, kind: TaskKind) -> Env
         let names = ["mapreduce.output.fileoutputformat.outputdir", "mapred.output.dir"];
         environment.set_property(&names, locate(path).unwrap_or_default());
     }
-    if let Some(user) = job.spec.settings.text(mapmill_rpc::USER_PROPERTY).map(Into::into).or(std::env::var_os("USER"))
-    {
+    if let Some(user) = job.spec.settings.text("mapreduce.job.user.name").map(Into::into).or(std::env::var_os("USER")) {
         environment.set_property(&["mapreduce.job.user.name", "user.name"], user);
     }
     environment

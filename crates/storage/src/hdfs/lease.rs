@@ -14,7 +14,8 @@ use crate::{FileSystem, Files};
 
 /// Stands for the processes whose ids mean the same as they do to this one.
 static PROCESS_PREFIX: LazyLock<String> = LazyLock::new(|| {
-    let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    let namespace = mapmill_platform::process_directory().and_then(|all| all.join("self/ns/pid").read_link().ok());
+    let namespace = namespace.unwrap_or_default();
     format!("{}{:08x}-", *NAME_PREFIX, crc32fast::hash(namespace.as_os_str().as_encoded_bytes()))
 });
 
@@ -38,6 +39,12 @@ impl HdfsLease {
         hdfs.create_private_directory(path)?;
         held.push((path.into(), files.clone()));
         Ok(Self(path.into()))
+    }
+
+    /// Takes back a directory that was handed over.
+    pub fn resume(files: &Files, path: &Path) -> Self {
+        HELD.lock().push((path.into(), files.clone()));
+        Self(path.into())
     }
 
     /// Makes one in `parent` that is named for this process, after removing those of this machine's dead processes.

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use mapmill_job::{FileVersion, Settings};
+pub(crate) use mapmill_rpc::user_name;
 use mapmill_rpc::{Credentials, block_on};
 
 pub use self::lease::HdfsLease;

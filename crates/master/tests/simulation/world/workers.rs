@@ -85,7 +85,7 @@ impl World {
                     Some((began, it)) => copied + (1.0 - copied) * ((self.now - began).as_secs_f64() / it).min(1.0),
                 };
                 let progress = ToMaster::Progress(Progress { fraction, ..Progress::default() });
-                let report = if run.is_hung { ToMaster::Silent { is_computing: false } } else { progress };
+                let report = if run.is_hung { ToMaster::Silent { is_computing: Some(false) } } else { progress };
                 self.say(id, attempt, report);
                 self.schedule(HEARTBEAT_SECONDS, Happening::AtWorker(id, Step::Beat(attempt)));
             }
