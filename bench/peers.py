@@ -1,5 +1,6 @@
-"""The workloads in DuckDB and Polars, with each one's own operators: peers.py ENGINE WORKLOAD IN OUT."""
+"""The workloads in DuckDB, Polars and Spark, with each one's own operators: peers.py ENGINE WORKLOAD IN OUT."""
 
+import os
 import sys
 
 
@@ -33,5 +34,22 @@ def polars_run(workload: str, source: str, target: str) -> None:
     rows.sort("key").sink_csv(target, include_header=False, separator="\t", quote_style="never")
 
 
+def spark_run(workload: str, source: str, target: str) -> None:
+    from pyspark.sql import SparkSession
+    from pyspark.sql import functions as f
+
+    cores = len(os.sched_getaffinity(0))
+    builder = SparkSession.builder.master(f"local[{cores}]").config("spark.driver.memory", "8g")
+    builder = builder.config("spark.driver.host", "127.0.0.1").config("spark.driver.bindAddress", "127.0.0.1")
+    spark = builder.config("spark.ui.enabled", False).config("spark.sql.shuffle.partitions", cores).getOrCreate()
+    rows = spark.read.text(source)
+    if workload == "wordcount":
+        words = rows.select(f.explode(f.split("value", " ")).alias("word")).where("word <> ''")
+        rows = words.groupBy("word").count().sort("word").select(f.concat_ws("\t", "word", "count"))
+    else:
+        rows = rows.sort("value")
+    rows.write.text(target)
+
+
 if __name__ == "__main__":
-    {"duckdb": duckdb_run, "polars": polars_run}[sys.argv[1]](*sys.argv[2:])
+    {"duckdb": duckdb_run, "polars": polars_run, "spark": spark_run}[sys.argv[1]](*sys.argv[2:])

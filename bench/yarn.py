@@ -1,17 +1,15 @@
 """Times mapmill beside stock MapReduce on the cluster of `scripts/cluster`, and checks that their outputs agree."""
 
-import hashlib
+import argparse
 import json
-import statistics
-import subprocess
-import sys
+import tempfile
 import time
 import urllib.request
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from workloads import MB, SPLIT_WORDS, SUM_COUNTS
+from commands import MB, SPLIT_WORDS, SUM_COUNTS
+from measure import Outcome, Timing, environment_for, make_input, repeat, shell
 
 APPLICATIONS = "http://127.0.10.1:8088/ws/v1/cluster/apps"
 # Stock's best: a sort buffer that holds a split, no needless backups, and a client that notices the end at once.
@@ -43,18 +41,19 @@ def streamed(name: str, source: str, size: int, options: str, mapper: str = "cat
 
 TWO_REDUCERS = "-Dmapreduce.job.reduces=2"
 RACES = [
+    # First, because its runs warm the daemons for the others.
+    streamed("yarn-two-lines", "sort", 200, "-Dmapreduce.job.ubertask.enable=true -Dmapreduce.task.io.sort.mb=10"),
     streamed("yarn-streaming-sort", "sort", 1000 * MB, TWO_REDUCERS),
-    streamed("yarn-streaming-wordcount", "text", 200 * MB, TWO_REDUCERS, SPLIT_WORDS, SUM_COUNTS),
+    streamed("yarn-streaming-wordcount", "gcide", 200 * MB, TWO_REDUCERS, SPLIT_WORDS, SUM_COUNTS),
     # To TeraSort, a line of 100 bytes is a record. By default it would keep fewer replicas than other jobs do.
     Race(
         "yarn-terasort",
         "sort",
         1000 * MB,
-        '"$MAPMILL" example sort "$IN" "$OUT" --reducers 2',
+        '"$MAPMILL" example terasort "$IN" "$OUT" --reducers 2',
         f'hadoop jar "$HADOOP_EXAMPLES_JAR" terasort {TUNED} {TWO_REDUCERS}'
         ' -Dmapreduce.terasort.output.replication=2 "$IN" "$OUT"',
     ),
-    streamed("yarn-two-lines", "sort", 200, "-Dmapreduce.job.ubertask.enable=true -Dmapreduce.task.io.sort.mb=10"),
 ]
 
 
@@ -65,14 +64,6 @@ def rest(path: str, body: object = None) -> Any:
         return json.loads(response.read() or "null")
 
 
-def shell(command: str, environment: dict[str, str]) -> tuple[float, bytes]:
-    start = time.perf_counter()
-    ended = subprocess.run(["sh", "-c", command], env=environment, capture_output=True)
-    if ended.returncode:
-        sys.exit(f"{command} failed:\n{ended.stderr.decode(errors='replace')}")
-    return time.perf_counter() - start, ended.stdout
-
-
 def last_mb_seconds() -> int:
     """What the ResourceManager charged the latest application, once all of its containers have ended."""
     while True:
@@ -81,18 +72,6 @@ def last_mb_seconds() -> int:
             time.sleep(2)
             return int(rest(f"/{latest['id']}")["app"]["memorySeconds"])
         time.sleep(0.5)
-
-
-def measure(command: str, environment: dict[str, str], runs: int) -> tuple[list[float], float, str]:
-    """Seconds, MB-seconds and a hash of the output. The first run only warms the cluster."""
-    seconds, charges = [], []
-    for _ in range(1 + runs):
-        shell('hadoop fs -rm -r -f -skipTrash "$OUT"; sync', environment)
-        seconds.append(shell(command, environment)[0])
-        charges.append(last_mb_seconds())
-    # TeraSort samples other boundaries, so only the parts together can be compared.
-    _, output = shell('hadoop fs -cat "$OUT/part-*"', environment)
-    return seconds[1:], statistics.median(charges[1:]), hashlib.sha256(output).hexdigest()
 
 
 def time_empty_application() -> float:
@@ -106,24 +85,25 @@ def time_empty_application() -> float:
     return time.perf_counter() - start
 
 
-def run(race: Race, source: Path, environment: dict[str, str], runs: int) -> None:
-    if "HADOOP_EXAMPLES_JAR" not in environment:
-        sys.exit(f'{race.name} needs the test cluster: scripts/cluster start; eval "$(scripts/cluster env)"')
-    paths = {"IN": f"/bench/{source.name}", "OUT": "/bench/out", "LOCAL": str(source)}
-    environment = environment | paths | {"MAP": race.mapper, "REDUCE": race.reducer}
-    shell('hadoop fs -test -e "$IN" || { hadoop fs -mkdir -p /bench && hadoop fs -put "$LOCAL" "$IN"; }', environment)
-    ours, stock = measure(race.ours, environment, runs), measure(race.stock, environment, runs)
-    if ours[2] != stock[2]:
-        sys.exit(f"{race.name}: the outputs differ")
-    shell('hadoop fs -rm -r -skipTrash "$OUT"', environment)
-    copy, _ = shell('hadoop fs -cp "$IN" "$OUT"', environment)
-
-    print(f"\n{race.name} ({source.name}), outputs agree")
-    print(f"  {'':28}{'seconds':>8}{'range':>17}{'MB-seconds':>12}")
-    for name, (seconds, charge, _) in {"mapmill": ours, "stock MapReduce": stock}.items():
-        spread = f"{min(seconds):.2f}-{max(seconds):.2f}"
-        print(f"  {name:28}{statistics.median(seconds):8.2f}{spread:>17}{charge:12.0f}")
-    print(f"  {'floor: hadoop fs -cp':28}{copy:8.2f}")
-    print(f"  {'floor: an empty application':28}{time_empty_application():8.2f}")
-    speed_up = statistics.median(stock[0]) / statistics.median(ours[0])
-    print(f"  {speed_up:.1f}x as fast, with {ours[1] / stock[1]:.0%} of the MB-seconds", flush=True)
+def run(race: Race, options: argparse.Namespace) -> Outcome:
+    source, outcome, digests = make_input(race.source, race.size, options), Outcome(race.name), set()
+    # The ResourceManager hands out containers once a second, so small jobs need more runs.
+    is_small = race.size < MB
+    ours, stock = ((3 * options.runs, 3), (options.runs, 1)) if is_small else ((options.runs, 1), (1, 0))
+    with tempfile.TemporaryDirectory(dir=options.data) as work:
+        paths = {"IN": f"/bench/{source.name}", "OUT": "/bench/out", "LOCAL": str(source)}
+        environment = environment_for(source, work, options) | paths | {"MAP": race.mapper, "REDUCE": race.reducer}
+        shell('hadoop fs -test -e "$IN" || { hadoop fs -mkdir -p /bench; hadoop fs -put "$LOCAL" "$IN"; }', environment)
+        reset = 'hadoop fs -rm -r -f -skipTrash "$OUT"; sync'
+        sides = [(outcome.ours, "mapmill", race.ours, ours), (outcome.peers, "Hadoop on YARN", race.stock, stock)]
+        for timings, name, command, runs in sides:
+            timings[name] = Timing(repeat(command, reset, environment, *runs).seconds, mb_seconds=last_mb_seconds())
+            # TeraSort samples other boundaries, so only the parts together can be compared.
+            digests.add(shell('set -o pipefail; hadoop fs -cat "$OUT/part-*" | cksum', environment)[1])
+        if len(digests) > 1:
+            raise SystemExit(f"{race.name}: the outputs differ")
+        if is_small:
+            outcome.floors["an empty application"] = Timing([time_empty_application() for _ in range(options.runs)])
+        else:
+            outcome.floors["hadoop fs -cp"] = repeat('hadoop fs -cp "$IN" "$OUT"', reset, environment, 1, 0)
+    return outcome

@@ -27,7 +27,9 @@ def browser():
 
 @pytest.fixture
 def server(shims):
-    process = subprocess.Popen([MAPMILL, "history", "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [MAPMILL, "history", "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE, text=True
+    )
     yield process.stderr.readline().split()[-1]
     process.terminate()
     process.wait()
@@ -149,15 +151,30 @@ def test_yarn_api_client(server):
     assert not client.jobs(state="FAILED").data["jobs"]
     assert client.job(job).data["job"]["successfulMapAttempts"] == 6
     assert len(client.job_attempts(job).data["jobAttempts"]["jobAttempt"]) == 1
-    assert {"name": "mapreduce.job.name", "value": "Visits", "source": ["job.xml"]} in client.job_conf(job).data["conf"]["property"]
-    totals = {it["name"]: it for group in client.job_counters(job).data["jobCounters"]["counterGroup"] for it in group["counter"]}
+    assert {"name": "mapreduce.job.name", "value": "Visits", "source": ["job.xml"]} in client.job_conf(job).data[
+        "conf"
+    ]["property"]
+    totals = {
+        it["name"]: it
+        for group in client.job_counters(job).data["jobCounters"]["counterGroup"]
+        for it in group["counter"]
+    }
     assert totals["MAP_INPUT_RECORDS"]["totalCounterValue"] == totals["MAP_INPUT_RECORDS"]["mapCounterValue"] == 120_000
 
     records = 0
     for task in (it["id"] for it in client.job_tasks(job, job_type="r").data["tasks"]["task"]):
         attempt = client.job_task(job, task).data["task"]["successfulAttempt"]
-        assert client.task_attempts(job, task).data["taskAttempts"]["taskAttempt"] == [client.task_attempt(job, task, attempt).data["taskAttempt"]]
+        assert client.task_attempts(job, task).data["taskAttempts"]["taskAttempt"] == [
+            client.task_attempt(job, task, attempt).data["taskAttempt"]
+        ]
         groups = client.task_counters(job, task).data["jobTaskCounters"]["taskCounterGroup"]
-        assert groups == client.task_attempt_counters(job, task, attempt).data["jobTaskAttemptCounters"]["taskAttemptCounterGroup"]
-        records += sum(it["value"] for group in groups for it in group["counter"] if it["name"] == "REDUCE_INPUT_RECORDS")
+        assert (
+            groups
+            == client.task_attempt_counters(job, task, attempt).data["jobTaskAttemptCounters"][
+                "taskAttemptCounterGroup"
+            ]
+        )
+        records += sum(
+            it["value"] for group in groups for it in group["counter"] if it["name"] == "REDUCE_INPUT_RECORDS"
+        )
     assert records == 120_000

@@ -75,7 +75,8 @@ impl Run {
         let (detaches, spec) = (self.job.detach, self.into_spec()?);
         let is_printed = matches!(spec.output, Output::Temporary);
         let display = Display::new();
-        let job = match mapmill_runtime::submit(spec, &Frontend { log: display.log(), ..Frontend::default() }) {
+        let job = match mapmill_runtime::submit(spec, &Frontend { log: display.log(), detaches, ..Frontend::default() })
+        {
             Err(error @ Error::OutputExists(_)) => anyhow::bail!("{error}; --overwrite replaces an earlier job's"),
             other => other?,
         };
@@ -123,7 +124,8 @@ impl Run {
         self.job.properties().chain(own).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
         let shapes_files = self.split_by_key || spec.settings.get(&properties::COMPRESS_OUTPUT);
         if shapes_files && matches!(spec.output, Output::Temporary) {
-            return Err(Error::Invalid("--split-by-key and --compress need an output directory".into()).into());
+            let option = if self.split_by_key { "--split-by-key" } else { "--compress" };
+            return Err(Error::Invalid(format!("{option} needs an output directory")).into());
         }
         if spec.reducers() == 0 && needs_reducers {
             return Err(Error::Invalid(

@@ -74,7 +74,8 @@ pub fn act_as(name: &str, arguments: Vec<OsString>) -> Result<ExitCode> {
             job::Job::Kill { id: id.to_string(), json: false }.execute().map(|()| ExitCode::SUCCESS)
         }
         _ => bail!(
-            "mapmill does not stand in for `{}`, only for version, fs, jar, streaming, job -kill and application -kill",
+            "mapmill does not stand in for `{}`, only for version, fs, jar, streaming, job -kill and application -kill. \
+             `mapmill job` lists jobs, and shows their status and logs",
             [&[name], &words[..words.len().min(2)]].concat().join(" ")
         ),
     }

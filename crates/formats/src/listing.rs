@@ -69,7 +69,8 @@ pub fn list_inputs(files: &dyn FileSystem, paths: &[OsString], spec: &JobSpec, s
         ("skipped because it is a link to nothing", lister.dangling, true),
     ];
     let notices = notices.iter().filter(|(_, paths, is_told)| *is_told && !paths.is_empty());
-    let notices = notices.map(|(remark, paths, _)| format!("{remark}: {}", some_of(paths))).collect();
+    let mut notices: Vec<_> = notices.map(|(remark, paths, _)| format!("{remark}: {}", some_of(paths))).collect();
+    notices.extend((is_native && lister.found.is_empty()).then(|| "the input holds no files".into()));
     Ok(Listing { files: lister.found, notices })
 }
 

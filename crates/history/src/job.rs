@@ -109,7 +109,9 @@ impl Job {
             Record::Notice(notice) => self.notices.push(notice),
             Record::Live(live) => {
                 for it in live.attempts {
-                    running.get(&it.attempt).map(|&index| self.attempts[index].work = it.work);
+                    if let Some(&index) = running.get(&it.attempt) {
+                        self.attempts[index].work = it.work;
+                    }
                 }
                 (self.totals, self.until) = (live.totals, self.until.max(live.at));
             }

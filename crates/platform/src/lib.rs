@@ -26,6 +26,11 @@ pub fn start_write_back(file: &File, offset: u64, length: u64) {
     on_linux!(start_write_back(file, offset, length));
 }
 
+/// Lets the page cache forget as much of a range as has reached the disk.
+pub fn forget_cached(file: &File, offset: u64, length: u64) {
+    on_linux!(forget_cached(file, offset, length));
+}
+
 /// Asks for huge pages under memory that has not been touched yet: 512 times fewer page faults and TLB entries.
 pub fn prefer_huge_pages<T>(memory: &mut [T]) {
     on_linux!(prefer_huge_pages(memory));

@@ -19,6 +19,10 @@ pub fn start_write_back(file: &File, offset: u64, length: u64) {
     unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
+pub fn forget_cached(file: &File, offset: u64, length: u64) {
+    let _ = rustix::fs::fadvise(file, offset, length.try_into().ok(), rustix::fs::Advice::DontNeed);
+}
+
 pub fn prefer_huge_pages<T>(memory: &mut [T]) {
     let (length, page) = (size_of_val(memory), rustix::param::page_size());
     if length >= 2 << 20 {

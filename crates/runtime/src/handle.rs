@@ -170,7 +170,7 @@ impl RunningJob {
         if self.cluster.is_none() || !self.job.output.is_published() || reads_temporary_files {
             self.kill();
             self.wait_for(Duration::MAX);
-            return Err(Error::Invalid("only a job on YARN with an output directory can be detached".into()));
+            return Err(Error::Invalid(crate::submit::NOT_DETACHABLE.into()));
         }
         self.shared.registration.lock().take();
         Ok(self.job.id)

@@ -1,12 +1,13 @@
 //! Submission, as far as it is the same on one machine and on a cluster.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mapmill_job::{
-    AttemptId, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, TaskId, TaskKind, properties,
+    AttemptId, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, Split, TaskId, TaskKind, properties,
 };
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
@@ -19,6 +20,7 @@ use crate::{
     shutdown,
 };
 
+pub(crate) const NOT_DETACHABLE: &str = "only a job on YARN with an output directory can be detached";
 const MAX_REDUCERS: u32 = 1_000_000;
 const SMALLEST_BUDGET: u64 = 4 << 10;
 
@@ -28,6 +30,8 @@ pub struct Frontend {
     pub rust_jobs: Box<ProgramFactory>,
     /// Shows the standard error of its commands.
     pub log: Arc<StderrLog>,
+    /// It will be detached, so it is not to start unless it can be.
+    pub detaches: bool,
 }
 
 impl Default for Frontend {
@@ -35,6 +39,7 @@ impl Default for Frontend {
         Self {
             rust_jobs: Box::new(|_| Err(Error::Invalid("this program defines no Rust jobs".into()))),
             log: Arc::new(|lines| drop(std::io::stderr().write_all(lines))),
+            detaches: false,
         }
     }
 }
@@ -57,6 +62,9 @@ pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
     }
     mapmill_formats::output_codec(&spec.settings)?;
     check_limits(&spec)?;
+    if frontend.detaches && !(spec.settings.is_for_yarn() && matches!(spec.output, Output::Directory { .. })) {
+        return Err(Error::Invalid(NOT_DETACHABLE.into()));
+    }
     let start = if spec.settings.is_for_yarn() { cluster::start } else { embedded::start };
     start(spec, frontend, notices).inspect_err(|_| shutdown::yield_to_signal())
 }
@@ -167,7 +175,14 @@ fn choose_boundaries(
     frontend: &Frontend,
 ) -> Result<Vec<Vec<u8>>> {
     let (job, samplers, sampling) = (planner.job, Cell::new(0), OnceCell::new());
-    let new_task = |split| {
+    let last = RefCell::new(None::<Arc<Task>>);
+    let new_task = |split: Option<Split>| {
+        // There can be thousands of samplers, and a directory for each would cost more than its sample.
+        let has_no_files =
+            |task: &Arc<Task>| fs::read_dir(task.output.local_directory()).is_ok_and(|it| it.count() == 0);
+        if let Some(task) = last.borrow().clone().filter(|task| split.is_none() && has_no_files(task)) {
+            return Ok(task);
+        }
         // What samplers write is thrown away, so it need not go to HDFS.
         if sampling.get().is_none() {
             let discarded = OutputStaging::temporary(job.files(), JobId { sequence: 0, ..job.id }, &job.here.scratch)?;
@@ -177,6 +192,7 @@ fn choose_boundaries(
         let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index: samplers.get() }, number: u32::MAX };
         samplers.update(|count| count + 1);
         Task::begin(&sampling.get().expect("just set").0, attempt, split, &Arc::default(), &frontend.log)
+            .inspect(|task| *last.borrow_mut() = Some(Arc::clone(task)))
     };
     catch_panic(|| program.boundaries(planner, &new_task))
 }

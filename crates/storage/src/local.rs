@@ -12,6 +12,8 @@ use rustix::io::Errno;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile, lease};
 
 const WRITE_BACK_STEP: u64 = 8 << 20;
+/// A file keeps only its latest bytes in the page cache, so that a large one does not push out input and spills.
+const CACHED_BYTES: u64 = 1 << 30;
 
 /// This machine's files.
 pub struct Local;
@@ -139,7 +141,13 @@ impl NewFile for LocalFile {
         self.file.write_all(bytes)?;
         self.written += bytes.len() as u64;
         if self.is_durable && self.written - self.written_back >= WRITE_BACK_STEP {
-            mapmill_platform::start_write_back(&self.file, self.written_back, self.written - self.written_back);
+            let step = self.written - self.written_back;
+            mapmill_platform::start_write_back(&self.file, self.written_back, step);
+            if let Some(start) = self.written_back.checked_sub(CACHED_BYTES) {
+                // A large page that straddles the start of a range would stay.
+                let earlier = start.saturating_sub(WRITE_BACK_STEP);
+                mapmill_platform::forget_cached(&self.file, earlier, start + step - earlier);
+            }
             self.written_back = self.written;
         }
         Ok(())

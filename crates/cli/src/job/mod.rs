@@ -52,8 +52,8 @@ pub enum Job {
     },
     /// Run the task that failed a job again, here and on the same input, and print its output
     Replay {
-        /// The id of the attempt, its task or its job
-        id: String,
+        /// The id of the attempt, its task or its job [default: the task that failed last]
+        id: Option<String>,
     },
     /// Write a job's page as one HTML file
     Report {
@@ -121,7 +121,7 @@ impl Job {
                 ensure!(mapmill_runtime::kill(job)?, "there is no running job {job}");
                 if json { json::killed(job, out) } else { writeln!(out, "Killed job {job}") }?;
             }
-            Self::Replay { id } => replay::replay(&id)?,
+            Self::Replay { id } => replay::replay(id)?,
             Self::Report { id, output } => report(&open(id.as_deref())?, output, out)?,
         }
         Ok(())

@@ -44,18 +44,21 @@ pub fn offer_replay(job: &RunningJob) -> Option<String> {
     DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
     fs::write(directory.join(job.id().to_string()), serde_json::to_vec(&replay).ok()?).ok()?;
 
-    let entries = fs::read_dir(&directory)
-        .ok()?
-        .flatten()
-        .filter(|it| it.file_name().to_str().and_then(mapmill::JobId::parse).is_some());
-    let mut saved: Vec<_> =
-        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
-    saved.sort();
-    saved.iter().rev().skip(KEPT).for_each(|(_, path)| drop(fs::remove_file(path)));
+    newest_first(&directory).iter().skip(KEPT).for_each(|name| drop(fs::remove_file(directory.join(name))));
     Some(format!("mapmill job replay {}", attempt.name(job.id())))
 }
 
-pub fn replay(id: &str) -> Result<()> {
+fn newest_first(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let dated =
+        entries.filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.file_name().into_string().ok()?)));
+    let mut saved: Vec<_> = dated.filter(|(_, name)| mapmill::JobId::parse(name).is_some()).collect();
+    saved.sort();
+    saved.into_iter().rev().map(|(_, name)| name).collect()
+}
+
+pub fn replay(id: Option<String>) -> Result<()> {
+    let id = &*id.or_else(|| newest_first(&directory()?).into_iter().next()).context("no failed task is on record")?;
     let job = super::job_in(id)?;
     let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
     let path = directory().map(|directory| directory.join(job.to_string()));
@@ -78,6 +81,7 @@ pub fn replay(id: &str) -> Result<()> {
     let reducers = if task.kind == TaskKind::Map && !has_combiner { 0 } else { spec.reducers() };
     let once = [(properties::MAP_ATTEMPTS.name(), "1"), (properties::REDUCE_ATTEMPTS.name(), "1")];
     let here = [(properties::FRAMEWORK.name(), "local"), (properties::REDUCES.name(), &reducers.to_string())];
+    spec.settings.set(properties::JOB_NAME.name(), &format!("Replay of {name}"))?;
     once.into_iter().chain(here).try_for_each(|(name, value)| spec.settings.set(name, value))?;
     for name in [properties::NOTIFICATION_URL.name(), properties::OUTPUT_FORMAT.name(), properties::SPLIT_BY_KEY.name()]
     {

@@ -5,17 +5,21 @@ use std::fs;
 
 use mapmill_job::properties;
 
+use crate::page::{pages, run_blocks};
 use crate::place::{Place, repository};
 
 #[test]
-fn the_readmes_first_command_prints_what_the_readme_shows() {
-    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
-    let mut blocks = readme.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
-    let (command, shown) = (blocks.next().unwrap(), blocks.next().unwrap());
-    let place = Place::new();
-    place.write("LICENSE", fs::read(repository().join("LICENSE")).unwrap());
-    let printed = place.shell(&command.replace("cargo run --release --", "\"$MAPMILL\"")).succeeds();
-    assert_eq!(printed.split_whitespace().collect::<Vec<_>>(), shown.split_whitespace().collect::<Vec<_>>());
+fn the_commands_on_each_page_print_what_it_shows() {
+    let counts = pages().into_iter().map(|page| {
+        let place = Place::new();
+        if page == "README.md" {
+            place.write("LICENSE", fs::read(repository().join("LICENSE")).unwrap());
+        }
+        run_blocks(&page, "sh", |script| {
+            place.shell(&format!("set -e; PATH=${{MAPMILL%/*}}:$PATH HOME=$PWD\n{script}"))
+        })
+    });
+    assert!(counts.sum::<usize>() > 0);
 }
 
 #[test]

@@ -17,5 +17,6 @@ mod model;
 mod notification;
 mod ordering;
 mod outputs;
+mod page;
 mod place;
 mod streaming;

@@ -11,9 +11,13 @@ mod case;
 #[path = "../cli/example_checks.rs"]
 mod example_checks;
 
+#[path = "../cli/page.rs"]
+mod page;
+
 mod cluster;
 mod conformance;
 mod differential;
+mod docs;
 mod endings;
 mod examples;
 mod faults;
