@@ -162,7 +162,7 @@ impl Job {
     /// The attempt that completed each task.
     pub fn winners(&self) -> impl Iterator<Item = &Attempt> {
         let by_task = self.attempts.chunk_by(|left, right| left.task() == right.task());
-        by_task.filter_map(|attempts| attempts.iter().find(|attempt| attempt.state == State::Succeeded))
+        by_task.filter_map(winner_among)
     }
 
     /// The counters of its maps that succeeded, and those of its reduces.
@@ -184,7 +184,7 @@ impl Job {
         let attempts = &rest[..rest.iter().take_while(|attempt| attempt.task() == id).count()];
         let has = |state| attempts.iter().any(|attempt| attempt.state == state);
         let state = match attempts.last() {
-            _ if has(State::Succeeded) => State::Succeeded,
+            _ if winner_among(attempts).is_some() => State::Succeeded,
             _ if has(State::Running) => State::Running,
             _ if self.is_running() => State::Waiting,
             last => last.map_or(State::Killed, |attempt| attempt.state),
@@ -204,6 +204,12 @@ impl Job {
         let (id, master) = (self.summary.id, self.masters.get(attempt.master).map_or(1, |master| master.number));
         format!("container_{epoch}{}_{:04}_{master:02}_{number:06}", id.epoch, id.sequence)
     }
+}
+
+/// A map that has succeeded runs again if its output is lost.
+fn winner_among(attempts: &[Attempt]) -> Option<&Attempt> {
+    let last = attempts.iter().rfind(|attempt| attempt.state == State::Succeeded)?;
+    (!attempts.iter().any(|attempt| attempt.state == State::Running && attempt.start.at > last.until)).then_some(last)
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -266,7 +272,7 @@ impl<'a> Task<'a> {
     pub fn leader(&self) -> Option<&'a Attempt> {
         self.attempts
             .iter()
-            .find(|attempt| attempt.state == self.state && self.state != State::Failed)
+            .rfind(|attempt| attempt.state == self.state && self.state != State::Failed)
             .or(self.attempts.last())
     }
 

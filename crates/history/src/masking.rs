@@ -45,18 +45,19 @@ impl Masker {
     }
 }
 
-/// This covers Hadoop's `hadoop.security.sensitive-config-keys`. A key alone is too common a word here.
+/// After the secrets in Hadoop's default `hadoop.security.sensitive-config-keys`. A key alone is too common a word here.
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let letters = name.replace(|it: char| !it.is_ascii_alphanumeric(), "");
     let last_word = name.rsplit(|it: char| !it.is_ascii_alphanumeric()).next().unwrap_or_default();
-    let signs = ["secret", "password", "passwd", "passphrase", "apikey", "accesskey", "accountkey", "privatekey"];
-    signs.iter().any(|sign| letters.contains(sign))
+    let kinds_of_key = ["api", "access", "account", "private", "encryption", "session"];
+    ["secret", "password", "passwd", "passphrase"].iter().any(|sign| letters.contains(sign))
+        || letters.match_indices("key").any(|(at, _)| kinds_of_key.iter().any(|kind| letters[..at].ends_with(kind)))
         || ["token", "credential", "credentials"].iter().any(|end| letters.ends_with(end))
         || ["pass", "pwd", "auth", "sig", "signature"].contains(&last_word)
 }
 
-/// The secrets inside a command, a URL or a list of variables.
+/// The secrets inside a command, a URL, a list of variables or JSON.
 fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
     let is_boundary = |it: char| it.is_whitespace() || ",;&?'\"".contains(it);
     let value_at = move |start: usize| {
@@ -71,11 +72,21 @@ fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
         let is_named = (is_secret(name) && (sign == "=" || name.starts_with("--"))) || name == "Bearer";
         value_at(at + 1).filter(|_| is_named)
     });
+    let in_json = text.match_indices("\":").filter_map(move |(at, _)| {
+        let start = text.len() - text[at + 2..].trim_start().len();
+        text[..at].rsplit('"').next().filter(|name| is_secret(name)).and_then(|_| json_value(&text[start..]))
+    });
     let in_urls = text.match_indices("://").filter_map(move |(at, _)| {
         let authority = text[at + 3..].split(|it: char| it == '/' || it.is_whitespace()).next()?;
         Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
     });
-    assigned.chain(in_urls).filter(|secret| !secret.is_empty())
+    assigned.chain(in_json).chain(in_urls).filter(|secret| !secret.is_empty())
+}
+
+/// The value that `text` starts with, without its quotes.
+fn json_value(text: &str) -> Option<&str> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    values.next()?.ok().map(|_| text[..values.byte_offset()].trim_matches('"'))
 }
 
 #[cfg(test)]
@@ -86,6 +97,12 @@ mod tests {
     fn secrets_are_masked_by_name_by_place_and_where_they_are_repeated() {
         let given = [
             ("fs.s3a.secret.key", "hunter22", MASK),
+            ("fs.s3a.server-side-encryption.key", "k", MASK),
+            (
+                "db",
+                r#"{"user":"ann","password":"a\"b,c","port":1}"#,
+                r#"{"user":"ann","password":"<redacted>","port":1}"#,
+            ),
             ("DB_PASS", "x", MASK),
             ("stream.num.map.output.key.fields", "2", "2"),
             ("dfs.block.access.token.enable", "true", "true"),

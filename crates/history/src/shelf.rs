@@ -52,9 +52,13 @@ impl Shelf {
 
     /// Adds the whole log of a job that has ended.
     pub fn put(&self, summary: &Summary, log: &mut dyn Read) -> Result<()> {
-        let path = self.directory.join(summary.file_name());
-        let file = self.files.create_directories(&self.directory).and_then(|()| self.files.create(&path, false));
-        file.and_then(|mut file| copy_into(log, &mut *file)).map(drop).at("write the job's history in", &self.directory)
+        // A writer that is killed must not leave what looks like a whole log. The next one replaces its draft.
+        let draft = self.directory.join(format!("{}.mapmill-draft", summary.id));
+        self.files.remove(&draft);
+        let file = self.files.create_directories(&self.directory).and_then(|()| self.files.create(&draft, false));
+        let written = file.and_then(|mut file| copy_into(log, &mut *file));
+        let named = written.and_then(|_| self.files.rename(&draft, &self.directory.join(summary.file_name())));
+        named.at("write the job's history in", &self.directory)
     }
 
     /// Removes the jobs that are past the age or the total size that the settings allow, but never the newest.

@@ -65,7 +65,7 @@ impl<'a, K: Datum + ?Sized, V: Datum + ?Sized> Emitter<'a, K, V> {
     ///             _ => out.emit_to("odd", (number, "is odd")),
     ///         })
     ///         .write_text()
-    ///         .named_outputs(&["odd"]))
+    ///         .named_outputs(["odd"]))
     /// });
     /// let job = SIFT.submission().run()?;
     /// assert_eq!(job.text()?, "2\n");

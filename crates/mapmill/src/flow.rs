@@ -27,7 +27,7 @@ pub struct Input<I>(I, Option<&'static str>);
 
 impl<I: InputFormat> Input<I> {
     /// Reads the paths that [`Submission::named_input`](crate::Submission::named_input) gives this name. See
-    /// [`Flow::and`].
+    /// [`Flow::chain`].
     pub fn named(self, name: &'static str) -> Self {
         Self(self.0, Some(name))
     }
@@ -76,7 +76,7 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     /// const STOCK: Job = Job::new("stock", |_| {
     ///     let bought = mapmill::read(Lines).named("bought").map(|item, out: &mut Emitter<str, i64>| out.emit(item, 1));
     ///     let sold = mapmill::read(Lines).named("sold").map(|item, out: &mut Emitter<str, i64>| out.emit(item, -1));
-    ///     Ok(bought.and(sold).combine(|sum, change| *sum += change).write_text())
+    ///     Ok(bought.chain(sold).combine(|sum, change| *sum += change).write_text())
     /// });
     /// # let directory = tempfile::tempdir()?;
     /// # std::env::set_current_dir(&directory)?;
@@ -89,9 +89,9 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     ///
     /// # Panics
     ///
-    /// If `other` has a step after its mapper. Those steps are the whole job's, so they come after this.
-    pub fn and(self, other: Self) -> Self {
-        assert!(other.0.only_maps(), "the flow that is given to `and` can have no step after its mapper");
+    /// If either flow has a step after its mapper. Those steps are the whole job's, so they come after this.
+    pub fn chain(self, other: Self) -> Self {
+        assert!(self.0.only_maps() && other.0.only_maps(), "only mappers can come before `chain`");
         Self(Stages { map: Box::new(Both([self.0.map, other.0.map])), ..self.0 }, PhantomData)
     }
 
@@ -135,12 +135,14 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     /// Within a group, values come in the order of their whole keys: a secondary sort.
     ///
     /// `part` must be what keys sort by first, such as the first field of a tuple.
-    pub fn group_by_key<G: Datum + PartialEq + ?Sized>(
+    pub fn group_by_prefix<G: Datum + PartialEq + ?Sized>(
         mut self,
         part: impl Fn(&K) -> &G + Send + Sync + 'static,
     ) -> Self {
         let part = Arc::new(part);
-        self.0.partitioning = Partitioning::Custom(Box::new(ByPart(Arc::clone(&part), PhantomData)));
+        if matches!(self.0.partitioning, Partitioning::Hash) {
+            self.0.partitioning = Partitioning::Custom(Box::new(ByPart(Arc::clone(&part), PhantomData)));
+        }
         self.group_by(move |first, next| part(first) == part(next))
     }
 

@@ -14,7 +14,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub(crate) struct NamedOutputs(Vec<Open>);
 
 struct Open {
-    name: &'static str,
+    name: String,
     file: PartFile,
     separator: String,
     lines: Vec<u8>,
@@ -43,7 +43,7 @@ impl NamedOutputs {
 impl Open {
     fn new(task: &Task, name: &str) -> JobResult<Self> {
         let undeclared = || JobError::User(format!("the output `{name}` was not given to `named_outputs`"));
-        let name = *task.named_outputs.iter().find(|known| **known == name).ok_or_else(undeclared)?;
+        let name = task.named_outputs.iter().find(|known| *known == name).ok_or_else(undeclared)?.clone();
         let (task, id) = (&task.inner, task.attempt().task);
         // A map and a reduce can have the same number.
         let path = format!("{name}/part-{}-{:05}", if id.kind == TaskKind::Map { 'm' } else { 'r' }, id.index);

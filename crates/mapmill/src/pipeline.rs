@@ -27,7 +27,7 @@ pub struct Pipeline {
     stages: Stages,
     destination: Destination,
     committer: Option<Box<dyn CommitHooks>>,
-    named_outputs: &'static [&'static str],
+    named_outputs: Arc<[String]>,
 }
 
 pub(crate) struct Stages {
@@ -77,7 +77,7 @@ impl Stages {
 
 impl Pipeline {
     pub(crate) fn new(stages: Stages, destination: Destination) -> Self {
-        Self { stages, destination, committer: None, named_outputs: &[] }
+        Self { stages, destination, committer: None, named_outputs: Arc::default() }
     }
 
     /// Adds a [`Committer`].
@@ -87,12 +87,12 @@ impl Pipeline {
 
     /// Declares the names that [`Emitter::emit_to`](crate::Emitter::emit_to) may be given. So that their lines keep
     /// their order, each partition is then reduced on one thread.
-    pub fn named_outputs(self, names: &'static [&'static str]) -> Self {
-        Self { named_outputs: names, ..self }
+    pub fn named_outputs(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { named_outputs: names.into_iter().map(Into::into).collect(), ..self }
     }
 
     fn task(&self, inner: &Arc<mapmill_runtime::Task>) -> Task {
-        Task { named_outputs: self.named_outputs, ..Task::new(inner) }
+        Task { named_outputs: Arc::clone(&self.named_outputs), ..Task::new(inner) }
     }
 
     /// Refuses combinations that would give a wrong answer.

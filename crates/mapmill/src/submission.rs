@@ -55,6 +55,10 @@ impl Submission {
     pub fn named_input_from(mut self, name: &str, earlier: &FinishedJob) -> Self {
         self.sources.push(earlier.clone());
         let parts = earlier.parts().map_err(|error| self.mistake = Some(error)).unwrap_or_default();
+        if parts.is_empty() && earlier.has_side_files().unwrap_or(true) {
+            let problem = format!("{} holds no file named like part-00000 to read", earlier.directory().display());
+            self.mistake.get_or_insert(JobError::Input(problem));
+        }
         parts.into_iter().fold(self, |submission, part| {
             // Without a scheme, a local path would be taken for one on the default file system.
             let mut uri = std::ffi::OsString::from(if mapmill_storage::is_on_hdfs(&part) { "" } else { "file:" });
@@ -84,7 +88,8 @@ impl Submission {
     }
 
     /// Sets the number of reducers, and so of parts. The default is 1. With 0, each map writes a part, unsorted.
-    pub fn reducers(self, count: u32) -> Self {
+    pub fn reducers(mut self, count: u32) -> Self {
+        self.spec.settings.unset(properties::AUTO_REDUCES.name());
         self.set(properties::REDUCES.name(), count)
     }
 

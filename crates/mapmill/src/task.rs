@@ -13,13 +13,18 @@ use crate::{AttemptId, Error, JobError, JobInfo, Result};
 pub struct Task {
     pub(crate) inner: Arc<mapmill_runtime::Task>,
     pub(crate) input_file: Arc<OnceLock<PathBuf>>,
-    pub(crate) named_outputs: &'static [&'static str],
+    pub(crate) named_outputs: Arc<[String]>,
     pub(crate) job: JobInfo,
 }
 
 impl Task {
     pub(crate) fn new(inner: &Arc<mapmill_runtime::Task>) -> Self {
-        Self { inner: Arc::clone(inner), input_file: Arc::default(), named_outputs: &[], job: JobInfo::new(&inner.job) }
+        Self {
+            inner: Arc::clone(inner),
+            input_file: Arc::default(),
+            named_outputs: Arc::default(),
+            job: JobInfo::new(&inner.job),
+        }
     }
 
     /// The job, with its parameters and shipped files.

@@ -37,7 +37,7 @@ pub type Emitted<K, V> = Vec<(<K as ToOwned>::Owned, <V as ToOwned>::Owned)>;
 /// ```
 pub struct Trial {
     submission: Submission,
-    named_outputs: &'static [&'static str],
+    named_outputs: Arc<[String]>,
     counters: Counters,
 }
 
@@ -52,7 +52,7 @@ impl Trial {
     pub fn new() -> Self {
         Self {
             submission: Job::new("trial", |_| unreachable!("it is never submitted")).submission(),
-            named_outputs: &[],
+            named_outputs: Arc::default(),
             counters: Counters::default(),
         }
     }
@@ -63,8 +63,8 @@ impl Trial {
     }
 
     /// Allows these names, as [`Pipeline::named_outputs`](crate::Pipeline::named_outputs) does. Their lines are dropped.
-    pub fn named_outputs(self, names: &'static [&'static str]) -> Self {
-        Self { named_outputs: names, ..self }
+    pub fn named_outputs(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { named_outputs: names.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// What the code has counted in all runs of this trial.
@@ -146,7 +146,7 @@ impl Trial {
         };
         let spec = self.submission.spec()?;
         self.counters.merge(&mapmill_runtime::Task::run_alone(spec, kind, |task| {
-            work(&Task { named_outputs: self.named_outputs, ..Task::new(task) }, keep)
+            work(&Task { named_outputs: Arc::clone(&self.named_outputs), ..Task::new(task) }, keep)
         })?);
         Ok(emitted)
     }

@@ -67,3 +67,27 @@ fn an_input_that_the_job_would_not_read_or_that_it_lacks_is_refused() {
     );
     assert_eq!(refusal(NAMED.submission().named_input("b", file!())), "the job would not read its input named b");
 }
+
+#[test]
+fn a_job_whose_files_are_not_parts_is_refused_as_input() {
+    const ODDLY_NAMED: Job = Job::new("oddly named", |_| {
+        let copy = |number: &u64, out: &mut Emitter<(), u64>| out.emit_to("numbers", number);
+        Ok(mapmill::read(mapmill::Numbers::new(0..2, 1)).map(copy).write_text().named_outputs(["numbers"]))
+    });
+    let job = ODDLY_NAMED.submission().set("mapmill.output.lazy", true).run().unwrap();
+    assert_eq!(std::io::read_to_string(job.open("numbers/part-m-00000".as_ref()).unwrap()).unwrap(), "0\n1\n");
+    let error = ODDLY_NAMED.submission().input_from(&job).run().unwrap_err().to_string();
+    assert!(error.contains("holds no file named like part-00000"), "{error}");
+}
+
+#[test]
+fn grouping_does_not_cancel_a_total_order_in_silence() {
+    const BOTH: Job = Job::new("both", |_| {
+        Ok(mapmill::read(mapmill::Numbers::new(0..9, 1))
+            .map(|number, out: &mut Emitter<(u64, u64), ()>| out.emit((number / 3, *number), ()))
+            .total_order()
+            .group_by_prefix(|(group, _)| group)
+            .write_text())
+    });
+    assert!(BOTH.submission().reducers(2).run().unwrap_err().to_string().contains("keeps each group together"));
+}

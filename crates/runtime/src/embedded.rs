@@ -39,7 +39,7 @@ pub(crate) fn start(spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>
         samples: false,
     };
     let draft = Draft { id, spec, files, output: &output, here, uploads: None };
-    let Prepared { job, program, mut plan } = draft.prepare(frontend, &mut notices)?;
+    let Prepared { job, program, mut plan, .. } = draft.prepare(frontend, &mut notices)?;
     let source: Box<dyn WorkerSource> = match job.spec.settings.get(&properties::WORKER_PROCESSES) {
         true => Box::new(Processes::new(&job)?),
         false => Box::new(Threads::new(&job, &program, &frontend.log)),

@@ -61,9 +61,10 @@ impl FinishedJob {
         Ok(entries.iter().filter(|entry| entry.name != "_SUCCESS").count() > self.parts()?.len())
     }
 
-    /// Opens one of its files, whether that is local or on HDFS.
+    /// Opens one of its files, whether that is local or on HDFS, by its name or by a path from [`Self::parts`].
     pub fn open(&self, path: &Path) -> Result<impl Read + Seek + use<>> {
-        FileReader::open(&self.files, path).at("read", path)
+        let path = self.directory.join(path.strip_prefix(&self.directory).unwrap_or(path));
+        FileReader::open(&self.files, &path).at("read", &path)
     }
 
     /// All its parts in one string, for a result that is small, uncompressed text.

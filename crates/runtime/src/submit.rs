@@ -114,6 +114,9 @@ pub(crate) struct Prepared {
     pub job: Arc<JobContext>,
     pub program: Arc<dyn TaskProgram>,
     pub plan: JobPlan,
+    /// If not, the sizes of its splits say little about its work.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "it decides where on a cluster tasks run"))]
+    pub reads_files: bool,
 }
 
 /// What submission has made by the time that the job's own code is needed.
@@ -149,8 +152,14 @@ impl Draft<'_> {
         let findings = std::mem::take(&mut planner.findings);
         notices.extend(findings.notices);
         let boundaries = choose_boundaries(&*program, &mut planner, frontend)?;
+        let reads_files = !planner.listed.is_empty();
         let job = Arc::new(JobContext { boundaries, maps: splits.len() as u32, ..JobContext::clone(&job) });
-        Ok(Prepared { plan: JobPlan { racks: findings.racks, ..JobPlan::new(&job.spec, splits) }, job, program })
+        Ok(Prepared {
+            plan: JobPlan { racks: findings.racks, ..JobPlan::new(&job.spec, splits) },
+            job,
+            program,
+            reads_files,
+        })
     }
 }
 

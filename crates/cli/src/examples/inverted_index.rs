@@ -1,6 +1,6 @@
-//! Writes each word with the names of the files that have it.
+//! Writes each word with the paths of the files that have it.
 //!
-//! A `Mapper` keeps state for one split, here the name of its file. Values arrive in input order, so those of one file
+//! A `Mapper` keeps state for one split, here the path of its file. Values arrive in input order, so those of one file
 //! are neighbours, and the reducer needs no set to drop repeats.
 
 use mapmill::{Emitter, Job, Lines, Mapper, Result, Task};
@@ -11,7 +11,7 @@ struct Indexer {
 
 impl Indexer {
     fn new(task: &Task) -> Result<Self> {
-        Ok(Self { file: task.input_file().and_then(|path| path.file_name()).unwrap_or_default().display().to_string() })
+        Ok(Self { file: task.input_file().map(|path| path.display().to_string()).unwrap_or_default() })
     }
 }
 

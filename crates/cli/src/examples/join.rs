@@ -35,7 +35,7 @@ pub const JOB: Job = Job::new("join", |_| {
         })
     };
     Ok(table("left", false)
-        .and(table("right", true))
+        .chain(table("right", true))
         .reduce(|key, rows, out: &mut Emitter<str, (String, String)>| {
             let mut lefts = Vec::new();
             for (is_right, row) in rows {

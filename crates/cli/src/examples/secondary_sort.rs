@@ -22,15 +22,15 @@ fn parse(line: &str, out: &mut Emitter<Visit, str>) -> Result<()> {
 pub const JOB: Job = Job::new("secondary-sort", |_| {
     Ok(mapmill::read(Lines)
         .map(parse)
-        .group_by_key(|(user, _)| user)
+        .group_by_prefix(|(user, _)| user)
         .reduce(|(user, _), pages, out: &mut Emitter<str, Vec<String>>| out.emit(user, Vec::from_iter(pages)))
         .write_text()
-        .named_outputs(&["malformed"]))
+        .named_outputs(["malformed"]))
 });
 
 #[test]
 fn a_line_without_a_time_is_counted_and_not_emitted() -> Result<()> {
-    let mut trial = mapmill::Trial::new().named_outputs(&["malformed"]);
+    let mut trial = mapmill::Trial::new().named_outputs(["malformed"]);
     assert_eq!(trial.map(parse, ["ann\t7\t/home", "bob\t/home"])?, [(("ann".into(), 7), "/home".into())]);
     assert_eq!(trial.counters().user("visits", "malformed lines"), 1);
     Ok(())

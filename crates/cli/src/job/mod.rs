@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use mapmill::{AttemptId, JobId};
+use mapmill_history::record::State;
 use mapmill_history::record::task_in;
 use mapmill_history::{Archive, Attempt, Task};
 use mapmill_runtime::History;
@@ -119,6 +120,9 @@ impl Job {
             Self::Kill { id, json } => {
                 let job = job_in(&id)?;
                 ensure!(mapmill_runtime::kill(job)?, "there is no running job {job}");
+                // A commit that has begun is completed.
+                let has_succeeded = open(Some(&id)).is_ok_and(|it| it.summary.state == State::Succeeded);
+                ensure!(!has_succeeded, "{job} succeeded before it could be killed");
                 if json { json::killed(job, out) } else { writeln!(out, "Killed job {job}") }?;
             }
             Self::Replay { id } => replay::replay(id)?,

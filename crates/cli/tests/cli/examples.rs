@@ -84,3 +84,10 @@ fn each_example_gives_what_another_way_gives_and_leaves_no_intermediate_data() {
     CHECKS.iter().for_each(|check| check(&Bench(&place, &shell)));
     assert_eq!(place.list("../scratch"), [""; 0]);
 }
+
+#[test]
+fn an_example_that_needs_one_reducer_keeps_it_with_reducers_auto() {
+    let place = Place::with_input("item\t1\n".repeat(1 << 20));
+    place.mapmill(&["example", "top", "-k", "2", "in", "out", "--reducers", "auto", "-j", "2"]).succeeds();
+    assert_eq!(place.list("out"), ["_SUCCESS", "part-00000"]);
+}

@@ -115,8 +115,15 @@ fn a_job_rides_out_a_restart_of_the_resource_manager() {
 #[ignore = "needs the test cluster"]
 fn a_node_on_which_tasks_keep_failing_is_set_aside() {
     let cluster = Cluster::with_input(blocks(24), 512);
-    cluster.place.write_script("picky.sh", &format!("#!/bin/sh\n[ $NM_HOST != {} ] && sleep 0.5 && cat", NODES[1]));
-    let ended = cluster.shell("mapmill streaming -input $H/in -output $H/out -mapper picky.sh");
+    // The other nodes wait, so that the bad one gets its tasks wherever the blocks are.
+    let script = format!(
+        "#!/bin/sh\nif [ $NM_HOST = {} ]; then touch $1/$mapreduce_task_id; exit 1; fi\n\
+         until [ $(ls $1 | wc -l) -ge 3 ]; do sleep 0.1; done; cat",
+        NODES[1]
+    );
+    cluster.place.write_script("picky.sh", &script);
+    let ended =
+        cluster.shell("mkdir failed; mapmill streaming -input $H/in -output $H/out -mapper \"picky.sh $PWD/failed\"");
     ended.says(&format!("{} is set aside", NODES[1])).succeeds();
     assert_eq!(cluster.read("out/part-00000"), blocks(24).replace('\n', "\t\n"));
 }

@@ -48,9 +48,9 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     };
     let here = Here { scratch: scratch.path().to_owned(), shipment, samples, ..Here::default() };
     let draft = Draft { id, spec, files: files.clone(), output: &output, here, uploads: Some(directory.join("input")) };
-    let Prepared { job, plan, .. } = draft.prepare(frontend, &mut notices)?;
+    let Prepared { job, plan, reads_files, .. } = draft.prepare(frontend, &mut notices)?;
 
-    let (settings, is_uber) = (&job.spec.settings, is_small(&job.spec, &plan));
+    let (settings, is_uber) = (&job.spec.settings, reads_files && is_small(&job.spec, &plan));
     let replicated = Files::new(&with_submit_replication(settings)?);
     let program = program_cache::upload(&replicated, &area, &directory, settings)?;
     let mut remote_files = vec![remote_file(&files, &program, job_file::PROGRAM_NAME, true)?];
