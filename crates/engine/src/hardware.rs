@@ -1,6 +1,6 @@
 //! A hint to the processor. It changes no result, and is the engine's only unsafe code.
 
-#![expect(unsafe_code)]
+#![cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
