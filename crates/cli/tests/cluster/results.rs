@@ -61,9 +61,12 @@ fn streaming_gives_what_stock_hadoop_gives_and_stock_tools_see_it() {
     let cluster = with_text();
     // Each line is its own key, so the order of values cannot matter.
     let sort = "-Dstream.num.map.output.key.fields=2 -mapper cat -reducer cat -numReduceTasks 2";
+    // Each of stock's tasks starts a JVM, so they are few and tuned for that.
+    let few = "-Dmapreduce.input.fileinputformat.split.minsize=150000 -Dmapreduce.task.io.sort.mb=10 \
+               -Dmapred.child.java.opts=-XX:TieredStopAtLevel=1 -Dmapreduce.client.completion.pollinterval=100";
     for (name, job) in [("count", WORD_COUNT), ("sort", sort)] {
-        let ours = cluster.shell(&format!("mapmill streaming {job} -input $H/in -output $H/{name}"));
-        let stock = cluster.shell(&format!("mapred streaming {job} -input $H/in -output $H/stock-{name}"));
+        let ours = cluster.shell(&format!("mapmill streaming {few} {job} -input $H/in -output $H/{name}"));
+        let stock = cluster.shell(&format!("mapred streaming {few} {job} -input $H/in -output $H/stock-{name}"));
         ours.succeeds();
         stock.succeeds();
         assert!(cluster.files(name) == cluster.files(&format!("stock-{name}")), "{name} differs");
@@ -79,7 +82,7 @@ fn streaming_gives_what_stock_hadoop_gives_and_stock_tools_see_it() {
         let status = cluster.shell(&format!("yarn application -status {}", application_in(&ours.stderr()))).succeeds();
         assert!(status.contains("\tState : FINISHED") && status.contains("Final-State : SUCCEEDED"), "{status}");
     }
-    cluster.shell("hadoop jar \"$HADOOP_EXAMPLES_JAR\" wordcount $H/in $H/stock-words; mapmill example wordcount $H/in $H/words").succeeds();
+    cluster.shell("hadoop jar \"$HADOOP_EXAMPLES_JAR\" wordcount -jt local $H/in $H/stock-words; mapmill example wordcount $H/in $H/words").succeeds();
     assert!(cluster.shell("hadoop fs -cat $H/words/part-00000").succeeds() == cluster.read("stock-words/part-r-00000"));
 }
 
