@@ -51,7 +51,8 @@ fn words(bench: &Bench<'_>) {
     assert_eq!(bench.run("grep", "$H/first OUT '[Ll]i[a-z]+' --reducers 3"), counted);
     let index = r#"awk '{ for (i = 1; i <= NF; i++) if (!seen[$i, FILENAME]++) files[$i] = files[$i] "\t" FILENAME } END { for (word in files) print word files[word] }'"#;
     let found = bench.run("inverted-index", "$H/first $H/second OUT --reducers 2");
-    let names = found.split_inclusive(['\t', '\n']).filter_map(|field| field.rsplit('/').next()).collect::<String>();
+    let directory = found.split(['\t', '\n']).find_map(|path| path.strip_suffix("/first")).unwrap();
+    let names = found.replace(&format!("\t{directory}/"), "\t");
     assert_eq!(sorted(&names), sorted(&bench.shell(&format!("{index} first second"))));
 }
 
