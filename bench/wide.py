@@ -109,7 +109,9 @@ def python_count() -> Workload:
 def mrjob_count() -> Workload:
     script = '"$PYTHON" "$BENCH/jobs/mr_count.py" --python-bin "$PYTHON" --no-bootstrap-mrjob "$IN"'
     shim = '"$MAPMILL" shim "$TMPDIR/shim"; PATH="$TMPDIR/shim/bin:$PATH"'
-    ours = f'{shim} {script} -r hadoop --hadoop-tmp-dir "file://$TMPDIR/mrjob" -o "file://$OUT"'
+    ours = (
+        f'{shim} {script} -r hadoop -D mapreduce.job.reduces=2 --hadoop-tmp-dir "file://$TMPDIR/mrjob" -o "file://$OUT"'
+    )
     peers = {"mrjob's local runner": f'{script} -r local --num-cores "$CORES" -o "$OUT"'}
     return Workload("mrjob", "gcide", SIZE // 20, {"mrjob -r hadoop": ours}, peers, view='sort "$@"')
 

@@ -5,7 +5,7 @@ use mapmill_formats::Kind;
 use mapmill_job::{Error, Result};
 
 use crate::Produce;
-use crate::key_spec::KeySpecs;
+use crate::key_spec::{KeySpec, KeySpecs};
 
 /// How records are changed for the shuffle, and changed back.
 #[derive(Clone, Default)]
@@ -51,6 +51,35 @@ impl Sorting {
             Ok(())
         })?;
         buffer.flush(next)
+    }
+
+    /// Gives, for an encoded record, a boundary that divides no reducer's group. With `--sort-by`, a group is taken to
+    /// be the lines that tie in the first `-k`, and in any that follow it inside the first `key_fields` fields.
+    pub fn group_starts(&self, key_fields: usize) -> impl Fn(&[u8], &[u8]) -> Vec<u8> {
+        let is_in_key = move |spec: &&KeySpec| (1..=key_fields).contains(&spec.end.0) && spec.end.1 == 0;
+        let leading = match &self.0 {
+            Order::LineFields(all) => {
+                let mut specs: Vec<_> = all.specs.iter().take_while(is_in_key).copied().collect();
+                if let (true, Some(&(mut first))) = (specs.is_empty(), all.specs.first()) {
+                    if first.start.0 <= key_fields {
+                        first.end = (key_fields, 0);
+                    }
+                    specs.push(first);
+                }
+                let mut leading = all.clone();
+                leading.specs = specs;
+                Some(leading)
+            }
+            _ => None,
+        };
+        move |key, line| {
+            let Some(leading) = &leading else { return key.to_vec() };
+            let mut start = Vec::new();
+            leading.normalise(line, &mut start);
+            // A `-k` that was cut short goes on where its end mark now is.
+            start.truncate(start.iter().zip(key).take_while(|(ours, whole)| ours == whole).count());
+            start
+        }
     }
 
     /// A key as text. That of `--sort-by` is no text, so its line stands for it.

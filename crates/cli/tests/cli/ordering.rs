@@ -89,3 +89,16 @@ fn reducers_auto_follows_the_size_of_the_input() {
         assert_eq!(place.list("out").len() - 1, expected);
     }
 }
+
+#[test]
+fn a_total_order_keeps_each_group_of_a_secondary_sort_on_one_reducer() {
+    let rows = (0..3000).map(|row| format!("{}\t{}\tx\n", ["a", "ab", "b"][row % 3], row as i32 - 1500));
+    let place = Place::with_input(rows.collect::<String>());
+    for order in ["-k1,1 -k2,2n", "-k1,1r -k2,2", "-k1,2", "-k1r", "-k3,3 -k2,2n"] {
+        let field = &order[2..3];
+        let count = format!("cut -f {field} | uniq -c");
+        let expected = place.shell(&format!("LC_ALL=C sort -s -t '\t' {order} in | {count}")).succeeds();
+        let options = ["--sort-by", order, "--total-order", "--reducers", "5", "--reduce", &count];
+        assert_eq!(place.run(&options).succeeds(), expected, "{order}");
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mapmill_engine::{Batch, Collect, KeyOrder, RangePartitioner};
 use mapmill_formats::{InputFormat, Records, SplitReader, SplitRule, list_inputs, split_files};
-use mapmill_job::{Compression, Error, FileSplit, JobSpec, Result, Split, SplitSource, properties};
+use mapmill_job::{Compression, Error, FileSplit, JobSpec, Program, Result, Split, SplitSource, properties};
 use mapmill_streaming::{Feed, Step};
 
 use super::launch::Role;
@@ -83,8 +83,14 @@ fn sample_file(
         _ => places.iter().try_for_each(|it| read(FileSplit { length: it.length.min(allowance), ..it.clone() }, feed)),
     };
     let mut keys = Thinned::to((SAMPLE_BYTES as f64 * share) as usize);
+    let has_reducer = matches!(&task.job.spec.program, Program::Commands(commands) if commands.reducer.is_some());
+    let key_fields = task.job.spec.settings.get(&properties::MAP_KEY_FIELDS) as usize;
+    let group_start = program.recipe.sorting.group_starts(key_fields);
     let keep = &mut |batch: Batch<'_>| {
-        batch.records().for_each(|(key, _)| keys.offer(&key[..key.len().min(LONGEST_KEY)]));
+        for (key, value) in batch.records() {
+            let start = if has_reducer { &group_start(&key, &value) } else { key.bytes() };
+            keys.offer(&start[..start.len().min(LONGEST_KEY)]);
+        }
         Ok(())
     };
     let mapper = &mut |next: &mut dyn Collect| {
