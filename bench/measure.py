@@ -82,6 +82,8 @@ def environment_for(source: Path, work: str, options: argparse.Namespace) -> dic
         "MAPMILL_HOME": f"{work}/home",
         "PYTHON": sys.executable,
         "PYSPARK_PYTHON": sys.executable,
+        # Container images often set it, and it costs a system call for each line.
+        "PYTHONUNBUFFERED": "",
         "BENCH": str(HERE),
         "CORES": str(len(cores)),
         "CORE_LIST": " ".join(map(str, cores)),
