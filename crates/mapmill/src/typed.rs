@@ -7,9 +7,9 @@ use std::any::type_name;
 use std::marker::PhantomData;
 
 use anyhow::ensure;
-use mapmill_engine::{Batch, Outlet};
+use mapmill_engine::Outlet;
 use mapmill_formats::{Kind, SequenceWriter, sequence_metadata};
-use mapmill_job::{Compression, IoContext, properties};
+use mapmill_job::{Compression, properties};
 
 use crate::output::Destination;
 use crate::{
@@ -119,21 +119,13 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> RecordReader for TypedReader<K, V> {
 
 pub(crate) fn destination<K: ?Sized + 'static, V: ?Sized + 'static>() -> Destination {
     Destination::Format(Box::new(|task, produce| {
-        let (mut settings, compressing) = (task.inner.job.spec.settings.clone(), || "compress typed records".into());
+        let mut settings = task.inner.job.spec.settings.clone();
         settings.set(properties::OUTPUT_COMPRESSION_TYPE.name(), "BLOCK")?;
         task.inner.write_file(&task.part_name(), Compression::None, |part| {
             Outlet::drain_to(part, |outlet| {
                 let metadata = [VERSION, (TYPES, &names_of::<K, V>())];
-                let mut writer =
-                    SequenceWriter::with_metadata([Kind::Bytes; 2], &settings, &metadata, &mut outlet.bytes)?;
-                produce(&mut |batch: Batch<'_>| {
-                    batch
-                        .records()
-                        .try_for_each(|(key, value)| writer.write(&key, &value, &mut outlet.bytes))
-                        .cannot(compressing)?;
-                    outlet.flush_if_full()
-                })?;
-                writer.flush(&mut outlet.bytes).cannot(compressing)
+                let writer = SequenceWriter::with_metadata([Kind::Bytes; 2], &settings, &metadata, &mut outlet.bytes)?;
+                mapmill_runtime::fill_sequence_file(writer, produce, outlet).map(drop)
             })
         })
     }))

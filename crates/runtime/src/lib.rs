@@ -37,6 +37,7 @@ mod task;
 mod worker;
 mod worker_process;
 
+pub use commands::fill_sequence_file;
 pub use context::JobContext;
 pub use finished::FinishedJob;
 pub use handle::{ClusterJob, RunningJob};

@@ -15,6 +15,7 @@ use mapmill_job::{Commands, Counter, Dialect, FileSplit, Result, Split, SplitSou
 use mapmill_streaming::{Encoder, Feed, OutputFormat, OutputMode, Piped, Recipe, ReducerClass, Sorted, Step};
 
 use self::launch::{Launch, Role};
+pub use self::output::fill_sequence_file;
 use crate::{JobContext, MapSide, Planner, Task, TaskProgram};
 
 pub(crate) struct CommandProgram {

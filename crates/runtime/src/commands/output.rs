@@ -63,18 +63,28 @@ fn write_sequence(
     produce: impl FnOnce(&mut dyn Collect) -> Result<()>,
     outlet: &mut Outlet<'_>,
 ) -> Result<()> {
-    let (settings, compressing, mut is_empty) = (&task.job.spec.settings, || "compress a SequenceFile".into(), true);
-    let mut writer = SequenceWriter::new(kinds, settings, &mut outlet.bytes)?;
+    let settings = &task.job.spec.settings;
+    let writer = SequenceWriter::new(kinds, settings, &mut outlet.bytes)?;
+    if !fill_sequence_file(writer, produce, outlet)? && settings.get(&properties::LAZY_OUTPUT) {
+        outlet.bytes.clear();
+    }
+    Ok(())
+}
+
+/// Writes all that `produce` gives to a SequenceFile that has been begun, and says whether there were any records.
+pub fn fill_sequence_file(
+    mut writer: SequenceWriter,
+    produce: impl FnOnce(&mut dyn Collect) -> Result<()>,
+    outlet: &mut Outlet<'_>,
+) -> Result<bool> {
+    let (compressing, mut has_records) = (|| "compress a SequenceFile".into(), false);
     produce(&mut |batch: Batch<'_>| {
-        is_empty &= batch.spans.is_empty();
+        has_records |= !batch.spans.is_empty();
         batch
             .records()
             .try_for_each(|(key, value)| writer.write(&key, &value, &mut outlet.bytes))
             .cannot(compressing)?;
         outlet.flush_if_full()
     })?;
-    if is_empty && settings.get(&properties::LAZY_OUTPUT) {
-        outlet.bytes.clear();
-    }
-    writer.flush(&mut outlet.bytes).cannot(compressing)
+    writer.flush(&mut outlet.bytes).cannot(compressing).map(|()| has_records)
 }
