@@ -170,6 +170,14 @@ properties! {
     UBER_MAX_BYTES: ByteSize = "mapreduce.job.ubertask.maxbytes", None;
     /// The block size of files that are written to HDFS.
     BLOCK_SIZE: ByteSize = "dfs.blocksize" | "dfs.block.size", Some("134217728");
+    /// The replicas of files that are written to HDFS. By default, the NameNode decides.
+    REPLICATION: NonZeroU32 = "dfs.replication", None;
+    /// The umask of files that are written to HDFS.
+    UMASK: String = "fs.permissions.umask-mode" | "dfs.umaskmode", Some("022");
+    /// After how many milliseconds a silent DataNode is passed over. 0 waits for ever.
+    DATA_NODE_TIMEOUT: u32 = "dfs.client.socket-timeout", Some("60000");
+    /// Connects to DataNodes by name, and not by the address that the NameNode sees.
+    DATA_NODE_NAMES: bool = "dfs.client.use.datanode.hostname", Some("false");
     /// YARN: compresses map output, always with LZ4.
     COMPRESS_MAP_OUTPUT: bool = "mapreduce.map.output.compress" | "mapred.compress.map.output", Some("false");
     /// YARN: from how many nodes a reduce copies at once.

@@ -15,6 +15,8 @@ mod lease;
 mod links;
 mod local;
 mod location;
+#[cfg(feature = "hdfs")]
+mod mode;
 mod output_file;
 mod overlap;
 mod overwrite;
@@ -37,6 +39,8 @@ pub use lease::remove_all_temporary_files;
 pub use links::is_temporary_link;
 pub use local::Local;
 pub use location::{is_on_hdfs, local_path, resolve, resolve_local_first, split_uri};
+#[cfg(feature = "hdfs")]
+pub use mode::changed_mode;
 pub use output_file::OutputFile;
 pub use overlap::overlap;
 pub use scratch::Scratch;

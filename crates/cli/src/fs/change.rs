@@ -91,31 +91,9 @@ fn change(shell: &mut Shell, operands: &[String], act: impl Fn(&Shell, &Item) ->
 
 pub(super) fn set_mode(shell: &mut Shell, operands: &[String]) -> Result<()> {
     change(shell, operands, |shell, Item { shown, path, attributes }| {
-        let mode = changed_mode(&operands[0], attributes.permission.into(), attributes.isdir);
+        let mode = mapmill_storage::changed_mode(&operands[0], attributes.permission.into(), attributes.isdir);
         let mode = mode.with_context(|| format!("mode '{}' does not match the expected pattern.", operands[0]))?;
         shell.files.set_mode(path, mode).about(shown)
-    })
-}
-
-/// `change` is octal, or clauses such as `go-w,a+rX`.
-fn changed_mode(change: &str, mode: u32, is_directory: bool) -> Option<u32> {
-    if let Ok(octal) = u32::from_str_radix(change, 8) {
-        return (octal <= 0o1777).then_some(octal);
-    }
-    let bits = |letters: &str, table: &[(char, u32)]| {
-        letters.chars().try_fold(0, |bits, letter| Some(bits | table.iter().find(|it| it.0 == letter)?.1))
-    };
-    change.split(',').try_fold(mode, |mode, clause| {
-        let (who, rest) = clause.split_at(clause.find(['+', '-', '='])?);
-        let who =
-            bits(if who.is_empty() { "a" } else { who }, &[('u', 0o700), ('g', 0o70), ('o', 0o1007), ('a', 0o1777)])?;
-        let search = if is_directory || mode & 0o111 != 0 { 0o111 } else { 0 };
-        let what = who & bits(&rest[1..], &[('r', 0o444), ('w', 0o222), ('x', 0o111), ('X', search), ('t', 0o1000)])?;
-        Some(match &rest[..1] {
-            "+" => mode | what,
-            "-" => mode & !what,
-            _ => mode & !who | what,
-        })
     })
 }
 

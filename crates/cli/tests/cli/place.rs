@@ -118,7 +118,8 @@ impl Ended {
 
 #[track_caller]
 pub fn eventually(holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30);
+    // Only against a hang: a busy machine must not fail a test.
+    let deadline = Instant::now() + Duration::from_secs(120);
     while !holds() {
         assert!(Instant::now() < deadline, "it never happened");
         std::thread::sleep(Duration::from_millis(10));

@@ -52,13 +52,10 @@ fn a_node_dies_with_its_map_output_and_its_blocks() {
     let (job, outside) = (Victim::start(LAST_MAP, "-Dmapreduce.map.memory.mb=4096"), Cluster::new());
     let host = job.place_of("m_000000_0").0;
     let outage = Outage::of(&outside, format!("NodeManager-{host} DataNode-{host}"));
-    job.shell("rm hold-*");
-    // Each wait has a limit, and a reduce may first have to give its room to a map.
-    for stage in ["will be made again", "reduce 100%", "completed successfully"] {
-        eventually(|| job.cluster.place.read("log").contains(stage));
-    }
+    let log = job.finish();
     drop(outage);
-    assert_says(&job.finish(), &["Maps whose output was lost="]);
+    assert_says(&log, &["will be made again", "Maps whose output was lost="]);
+    assert!(!log.contains("cannot write"), "{log}");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! HDFS as the input and output of jobs on this machine.
 
-use crate::cluster::{Cluster, blocks};
+use crate::cluster::{Cluster, NODES, blocks, statuses_in};
+use crate::place::eventually;
+use crate::victim::{Outage, state_directory};
 
 #[test]
 #[ignore = "needs the test cluster"]
@@ -60,4 +62,43 @@ fn a_signal_leaves_nothing_and_what_a_kill_leaves_is_swept() {
     }
     cluster.shell("mapmill run --on local -i $H/in -o $H/out").succeeds();
     cluster.assert_holds(&["in", "out"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn files_are_written_around_a_data_node_that_dies_and_one_that_is_dead() {
+    let cluster = Cluster::new();
+    // Each block goes to all three nodes, and with so many files the victim takes every place in a pipeline.
+    let script = r#"seq 700000 >in; mapmill fs -mkdir -p $H
+        put() { mapmill fs -Ddfs.replication=3 -Ddfs.blocksize=2m -put - $H/$1; }
+        for n in $(seq 12); do
+            { head -c 1000000 in; until [ -e go ]; do sleep 0.1; done; tail -c +1000001 in; } | put open-$n &
+        done
+        wait; put later <in"#;
+    cluster.place.write("put.sh", script);
+    let mut writers = cluster.spawn("env H=$H sh put.sh");
+    let data = state_directory(&cluster);
+    let begun = format!("find '{}' -path '*/rbw/*' -size +700k -newer put.sh 2>&-; :", data.display());
+    eventually(|| cluster.place.shell(&begun).succeeds().lines().count() == 36);
+    let outage = Outage::of(&cluster, format!("DataNode-{}", NODES[1]));
+    cluster.place.write("go", "");
+    assert!(writers.wait().unwrap().success() && cluster.place.read("log").is_empty(), "{}", cluster.place.read("log"));
+    drop(outage);
+    cluster.shell("hadoop fs -get $H got; for file in got/*; do cmp in $file; done").succeeds();
+    assert_eq!(cluster.place.list("got").len(), 13);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn files_have_the_replicas_blocks_and_mode_that_the_settings_give() {
+    let cluster = Cluster::new();
+    cluster.shell("seq 1000 | head -c 1024 >in; mapmill fs -mkdir -p $H; mapmill fs -put in $H/a").succeeds();
+    for (name, umask) in [("b", "027"), ("c", "u=rwx,g=rx,o=")] {
+        let options = format!("-Ddfs.replication=1 -Ddfs.blocksize=512 -Dfs.permissions.umask-mode={umask}");
+        cluster.shell(&format!("mapmill fs {options} -put in $H/{name}")).succeeds();
+        assert_eq!(cluster.read(name), cluster.place.read("in"));
+    }
+    let describe = |it: &serde_json::Value| format!("{} {} {}", it["replication"], it["blockSize"], it["permission"]);
+    let found: Vec<_> = statuses_in(&cluster.directory).iter().map(describe).collect();
+    assert_eq!(found, [r#"2 134217728 "644""#, r#"1 512 "640""#, r#"1 512 "640""#]);
 }

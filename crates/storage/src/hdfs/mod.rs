@@ -1,12 +1,15 @@
 //! HDFS, through hdfs-native.
 
 pub(crate) mod lease;
+mod messages;
 mod name_node;
 mod reader;
+mod writer;
 
 use std::hash::BuildHasher;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hdfs_native::file::FileWriter;
@@ -18,6 +21,7 @@ use mapmill_rpc::{Credentials, block_on};
 pub use self::lease::HdfsLease;
 use self::name_node::NameNode;
 use self::reader::HdfsFile;
+use self::writer::{HdfsWriter, Style};
 use crate::location::split_uri;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile};
 
@@ -27,21 +31,25 @@ pub type Attributes = hdfs_native::client::FileStatus;
 /// One HDFS. Paths are whole URIs.
 pub struct Hdfs {
     client: Client,
-    name_node: NameNode,
+    name_node: Arc<NameNode>,
+    style: Arc<Style>,
 }
 
 impl Hdfs {
     pub(crate) fn connect(root: &str, settings: &Settings) -> io::Result<Self> {
         let name_node = NameNode::find(root, settings)?;
+        let style = Style::new(settings, &name_node.defaults)?.into();
+        // An observer NameNode may not yet know of the files that mapmill's own writer has made.
+        let for_client = mapmill_rpc::client_settings(settings).filter(|(_, value)| !value.contains("ObserverRead"));
         let mut builder = ClientBuilder::new()
             .with_url(name_node.url())
             .with_config_dir(mapmill_rpc::NO_DIRECTORY)
-            .with_config(mapmill_rpc::client_settings(settings))
+            .with_config(for_client)
             .with_io_runtime(mapmill_rpc::runtime().clone());
         if let Some(user) = mapmill_rpc::claimed_user(settings) {
             builder = builder.with_user(user);
         }
-        Ok(Self { client: builder.build().map_err(to_io)?, name_node })
+        Ok(Self { client: builder.build().map_err(to_io)?, name_node: name_node.into(), style })
     }
 
     /// Adds a delegation token that `renewer` may renew, unless `credentials` has one for this HDFS.
@@ -131,7 +139,10 @@ impl FileSystem for Hdfs {
     }
 
     fn create(&self, path: &Path, _: bool) -> io::Result<Box<dyn NewFile>> {
-        let options = WriteOptions::default().create_parent(false);
+        if let Some(writer) = HdfsWriter::create(&self.name_node, &self.style, inside(path)?)? {
+            return Ok(Box::new(writer));
+        }
+        let options = WriteOptions::default().create_parent(false).overwrite(true);
         Ok(Box::new(block_on(self.client.create(inside(path)?, options)).map_err(to_io)?))
     }
 
@@ -153,6 +164,7 @@ impl FileSystem for Hdfs {
     }
 }
 
+/// For erasure-coded files.
 impl NewFile for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         block_on(self.write_bytes(Bytes::copy_from_slice(bytes))).map(drop).map_err(to_io)

@@ -1,12 +1,13 @@
-//! Where an HDFS's NameNodes are, and the one call to them that hdfs-native keeps to itself.
+//! Where an HDFS's NameNodes are, and calls to them that hdfs-native keeps to itself.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use mapmill_job::Settings;
 use mapmill_rpc::{CallError, Protocol, Service, block_on};
 use prost::Message;
 
+use super::messages::{BlockLocations, GetBlockLocations, LocatedBlock, ServerDefaults, ServerDefaultsAnswer};
 use crate::Block;
 
 const DEFAULT_PORT: u16 = 8020;
@@ -21,7 +22,8 @@ static CLIENT_PROTOCOL: Protocol = Protocol {
 };
 
 pub(super) struct NameNode {
-    service: Service,
+    pub service: Service,
+    pub defaults: ServerDefaults,
     /// The logical name of a highly available pair.
     name_service: Option<String>,
     /// What its delegation tokens are filed under.
@@ -45,8 +47,9 @@ impl NameNode {
         let shared_name = name_service.as_ref().map(|name| format!("ha-hdfs:{name}"));
         let token_service = shared_name.clone().unwrap_or_else(|| mapmill_rpc::token_service(&addresses[0], settings));
         let service = Service::new(&CLIENT_PROTOCOL, addresses, settings).known_as(shared_name);
-        let name_node = Self { service, name_service, token_service };
-        name_node.call::<()>("getServerDefaults", &()).map(|()| name_node)
+        let name_node = Self { service, defaults: ServerDefaults::default(), name_service, token_service };
+        let ServerDefaultsAnswer { defaults } = name_node.call("getServerDefaults", &())?;
+        Ok(Self { defaults, ..name_node })
     }
 
     pub fn url(&self) -> String {
@@ -69,56 +72,14 @@ impl NameNode {
     }
 }
 
-// The fields that mapmill uses of the messages in Hadoop's ClientNamenodeProtocol.proto and hdfs.proto.
-
-#[derive(Message)]
-struct GetBlockLocations {
-    #[prost(string, required, tag = 1)]
-    path: String,
-    #[prost(uint64, required, tag = 2)]
-    offset: u64,
-    #[prost(uint64, required, tag = 3)]
-    length: u64,
-}
-
-#[derive(Message)]
-struct BlockLocations {
-    #[prost(message, optional, tag = 1)]
-    file: Option<LocatedBlocks>,
-}
-
-#[derive(Message)]
-struct LocatedBlocks {
-    #[prost(message, repeated, tag = 2)]
-    blocks: Vec<LocatedBlock>,
-}
-
-#[derive(Message)]
-struct LocatedBlock {
-    #[prost(message, required, tag = 1)]
-    block: ExtendedBlock,
-    #[prost(uint64, tag = 2)]
-    offset: u64,
-    #[prost(message, repeated, tag = 3)]
-    replicas: Vec<DataNodeInfo>,
-}
-
-#[derive(Message)]
-struct ExtendedBlock {
-    #[prost(uint64, tag = 4)]
-    bytes: u64,
-}
-
-#[derive(Message)]
-struct DataNodeInfo {
-    #[prost(message, required, tag = 1)]
-    id: DataNodeId,
-    #[prost(string, tag = 8)]
-    rack: String,
-}
-
-#[derive(Message)]
-struct DataNodeId {
-    #[prost(string, tag = 2)]
-    host: String,
+/// Keeps the kinds of refusal that callers act on.
+pub(super) fn refusal(error: CallError) -> io::Error {
+    let CallError::Refused { class, message, .. } = &error else { return io::Error::other(error) };
+    let kind = match &**class {
+        "FileAlreadyExistsException" | "AlreadyBeingCreatedException" => ErrorKind::AlreadyExists,
+        "FileNotFoundException" => ErrorKind::NotFound,
+        "AccessControlException" => ErrorKind::PermissionDenied,
+        _ => return io::Error::other(error),
+    };
+    io::Error::new(kind, &**message)
 }
