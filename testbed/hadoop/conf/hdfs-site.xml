@@ -8,6 +8,8 @@
   <property><name>dfs.namenode.datanode.registration.ip-hostname-check</name><value>false</value></property>
   <!-- Tests make many blocks out of little data. -->
   <property><name>dfs.namenode.fs-limits.min-block-size</name><value>512</value></property>
+  <!-- Among three nodes, one with a few writers counts as too busy, and blocks would lack replicas by chance. -->
+  <property><name>dfs.namenode.redundancy.considerLoad</name><value>false</value></property>
 
   <xi:include href="profile.xml"/>
 </configuration>
