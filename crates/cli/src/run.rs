@@ -90,8 +90,6 @@ impl Run {
 
     fn into_spec(self) -> Result<JobSpec> {
         let has_mapper = self.map.is_some();
-        let is_ordered = !self.sort_by.is_empty() || !self.partition_by.is_empty() || self.total_order;
-        let needs_reducers = self.reduce.is_some() || self.combine.is_some() || is_ordered;
         let mut spec = JobSpec::new(Program::Commands(Commands {
             dialect: Dialect::Native,
             mapper: self.map,
@@ -122,16 +120,10 @@ impl Run {
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
         self.job.properties().chain(own).try_for_each(|(name, value)| spec.settings.set(&name, &value))?;
-        let shapes_files = self.split_by_key || spec.settings.get(&properties::COMPRESS_OUTPUT);
+        let shapes_files = self.split_by_key || spec.settings.optional(&properties::COMPRESS_OUTPUT) != Some(false);
         if shapes_files && matches!(spec.output, Output::Temporary) {
             let option = if self.split_by_key { "--split-by-key" } else { "--compress" };
             return Err(Error::Invalid(format!("{option} needs an output directory")).into());
-        }
-        if spec.reducers() == 0 && needs_reducers {
-            return Err(Error::Invalid(
-                "with 0 reducers, nothing is sorted, and --reduce and --combine would never run".into(),
-            )
-            .into());
         }
         Ok(spec)
     }

@@ -8,11 +8,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use mapmill_job::HADOOP_VERSION;
 
 use crate::{job, say};
 
-/// The release whose behaviour mapmill follows. Clients choose their options by it.
-const HADOOP_VERSION: &str = "3.4.2";
 const NAMES: [&str; 4] = ["hadoop", "hdfs", "mapred", "yarn"];
 const HEAD: &str = "#!/bin/sh\n# Written by `mapmill shim`.\n";
 /// Where mrjob and others look for the jar, whose contents nothing reads.

@@ -67,6 +67,9 @@ impl<F: FnMut(Batch<'_>) -> Result<()>> Collect for F {
     }
 }
 
+/// Pushes records into a stage.
+pub type Produce<'a> = &'a mut dyn FnMut(&mut dyn Collect) -> Result<()>;
+
 /// Builds batches, one after another in the same memory.
 #[derive(Default)]
 pub struct BatchBuffer {
@@ -106,6 +109,12 @@ impl BatchBuffer {
     #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.spans.len() >= Batch::RECORDS || self.bytes.len() >= Self::FULL_BYTES
+    }
+
+    /// Passes the batch on if it is time to.
+    #[inline(always)]
+    pub fn flush_if_full(&mut self, next: &mut dyn Collect) -> Result<()> {
+        if self.is_full() { self.flush(next) } else { Ok(()) }
     }
 
     /// Passes the batch on, and starts an empty one.

@@ -93,7 +93,7 @@ fn emit<F: Fold>(
         Ok(())
     };
     batch.push(write_key, |out| fold.encode(value, out))?;
-    if batch.is_full() { batch.flush(next) } else { Ok(()) }
+    batch.flush_if_full(next)
 }
 
 /// A table in front of the sorter. It empties into it when full, and steps aside when keys rarely repeat.

@@ -13,50 +13,16 @@ use mapmill_job::{Counter, Error, IoContext, Reporter, Result, STACK_BYTES};
 use crate::cursor::KeyRange;
 use crate::map_output::read_memory;
 use crate::merge::ReduceShare;
+use crate::outlet::PIECE_BYTES;
 use crate::segment::Extent;
-use crate::{KeyOrder, Merge, Segment};
+use crate::{KeyOrder, Merge, Outlet, Segment};
 
-const PIECE_BYTES: usize = 256 << 10;
 const SMALLEST_RANGE: u64 = 256 << 10;
 /// Small enough that a range's output is still in the cache when its turn comes.
 const USUAL_RANGE: u64 = 4 << 20;
 
 /// Reads a merge to its end, and writes bytes.
 pub type RangeReducer<'a> = dyn Fn(&mut Merge, &mut Outlet<'_>) -> Result<()> + Sync + 'a;
-
-/// Takes bytes and passes them on in large pieces.
-pub struct Outlet<'a> {
-    /// Append here, and then call [`Self::flush_if_full`].
-    pub bytes: Vec<u8>,
-    piece_bytes: usize,
-    pass_on: &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
-}
-
-impl Outlet<'_> {
-    /// Runs `produce`, and gives all that it writes to `sink`.
-    pub fn drain_to<T>(
-        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
-        produce: impl FnOnce(&mut Outlet<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let mut outlet = Outlet { bytes: Vec::new(), piece_bytes: PIECE_BYTES, pass_on: &mut |bytes| sink(bytes) };
-        let value = produce(&mut outlet)?;
-        outlet.flush().map(|()| value)
-    }
-
-    /// Passes the bytes on if there are enough. They are never cut anywhere but here.
-    #[inline(always)]
-    pub fn flush_if_full(&mut self) -> Result<()> {
-        if self.bytes.len() >= self.piece_bytes { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if !self.bytes.is_empty() {
-            (self.pass_on)(&mut self.bytes)?;
-            self.bytes.clear();
-        }
-        Ok(())
-    }
-}
 
 /// A partition that is ready for its last merge.
 pub struct ReduceInput<'a> {
@@ -135,14 +101,16 @@ impl ReduceInput<'_> {
     fn plan(&self) -> Option<(usize, u64)> {
         let bytes: u64 = self.segments.iter().map(Segment::bytes).sum();
         let extents: usize = self.segments.iter().map(|segment| segment.extents.len()).sum();
+        let needed = read_memory(&self.segments);
         // At each end of a range, about one extent of every segment is searched, and those on disk are read twice.
         let edge_bytes = self.segments.len() as u64 * (bytes / extents.max(1) as u64);
-        let share = self.memory / self.threads;
-        let largest = (share.checked_sub(read_memory(&self.segments))? / 3) as u64;
-        let wanted = (bytes / (4 * self.threads as u64)).clamp(SMALLEST_RANGE, USUAL_RANGE).max(8 * edge_bytes);
-        let range_bytes = wanted.min(largest).min(bytes / self.threads as u64);
-        let pays = range_bytes >= edge_bytes.max(SMALLEST_RANGE.min(largest)).max(1);
-        (self.threads > 1 && pays && matches!(self.order, KeyOrder::Bytes)).then_some((self.threads, range_bytes))
+        // Each thread reads from every segment, so memory may be enough for only some of the cores.
+        (2..=self.threads).rev().filter(|_| matches!(self.order, KeyOrder::Bytes)).find_map(|threads| {
+            let largest = ((self.memory / threads).checked_sub(needed)? / 3) as u64;
+            let wanted = (bytes / (4 * threads as u64)).clamp(SMALLEST_RANGE, USUAL_RANGE).max(8 * edge_bytes);
+            let range_bytes = wanted.min(largest).min(bytes / threads as u64);
+            (range_bytes >= edge_bytes.max(SMALLEST_RANGE.min(largest)).max(1)).then_some((threads, range_bytes))
+        })
     }
 }
 
@@ -164,7 +132,7 @@ struct PieceSender {
 impl PieceSender {
     fn reduce_each(&self, mut merges: impl Iterator<Item = Result<Merge>>, reduce: &RangeReducer<'_>) {
         let pass_on = &mut |bytes: &mut Vec<u8>| self.send_bytes(bytes);
-        let mut outlet = Outlet { bytes: Vec::new(), piece_bytes: self.piece_bytes, pass_on };
+        let mut outlet = Outlet::new(self.piece_bytes, pass_on);
         let reduced = merges.try_for_each(|merge| {
             let mut merge = merge?;
             reduce(&mut merge, &mut outlet)?;

@@ -1,9 +1,9 @@
 //! What Java does with numbers, text and class names, where that shows in a job's bytes.
 
-use regex::{Captures, Regex};
-
 use std::fmt::LowerExp;
 use std::io::{self, Read};
+
+use regex::{Captures, Match, Regex};
 
 /// `Double.toString` and `Float.toString`.
 pub fn float_text(number: impl LowerExp + Into<f64> + Copy) -> String {
@@ -49,11 +49,11 @@ pub fn simple_name(class: &str) -> Option<&str> {
     (class.starts_with("org.apache.hadoop.") || !class.contains('.')).then(|| class.rsplit('.').next())?
 }
 
-/// A pattern of Java's, in which named classes know only ASCII and an escaped sign is that sign.
-pub fn regex(pattern: &str) -> Result<Regex, regex::Error> {
+/// Translates a pattern of Java's, in which named classes know only ASCII and an escaped sign is that sign.
+pub fn pattern(pattern: &str) -> String {
     const CLASSES: &str = "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
     let escapes = Regex::new(r"(?s)\\Q(?<quoted>.*?)(\\E|$)|\\[pP]\{(?<class>\w+)\}|\\.").expect("it is valid");
-    Regex::new(&escapes.replace_all(pattern, |found: &Captures<'_>| {
+    let translate = |found: &Captures<'_>| {
         let (letter, named) = (&found[0][1..], found.name("class").map(|it| it.as_str()));
         let short =
             [("w", "word"), ("d", "digit"), ("s", "space")].into_iter().find(|it| letter.eq_ignore_ascii_case(it.0));
@@ -66,15 +66,15 @@ pub fn regex(pattern: &str) -> Result<Regex, regex::Error> {
             (.., "<" | ">") => letter.into(),
             _ => found[0].into(),
         }
-    }))
+    };
+    escapes.replace_all(pattern, translate).into()
 }
 
 /// What `Matcher.find` finds, which includes an empty match where another has ended.
-pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Captures<'a>> {
-    std::iter::successors(regex.captures(text), |last| {
-        let last = last.get_match();
+pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Match<'a>> {
+    std::iter::successors(regex.find(text), |last| {
         let step = if last.is_empty() { text[last.end()..].chars().next()?.len_utf8() } else { 0 };
-        regex.captures_at(text, last.end() + step)
+        regex.find_at(text, last.end() + step)
     })
 }
 

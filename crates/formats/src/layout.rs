@@ -19,21 +19,27 @@ pub(crate) struct Layout {
     pub blocks: Vec<Block>,
 }
 
-/// Looks at each file, in order. On HDFS most of the time goes to waiting for answers, so it looks at several at once.
+/// Looks at each file, in order. It looks at several at once if there are many, or on HDFS, where each is a wait.
 pub(crate) fn inspect_all(
     files: &dyn FileSystem,
     inputs: &[InputFile],
     spec: &JobSpec,
     format: InputFormat,
 ) -> Result<Vec<Layout>> {
-    const THREADS: usize = 8;
+    const ON_HDFS: usize = 8;
+    const FILES_PER_THREAD: usize = 200;
     let inspect_each =
         |inputs: &[InputFile]| inputs.iter().map(|it| inspect(files, it, spec, format)).collect::<Result<Vec<_>>>();
-    if inputs.len() < 2 || inputs.iter().all(|input| input.block_size.is_none()) {
+    let threads = match inputs.len() / FILES_PER_THREAD {
+        _ if inputs.iter().any(|input| input.block_size.is_some()) => ON_HDFS.min(inputs.len()),
+        ..2 => 1,
+        worthwhile => thread::available_parallelism().map_or(1, |cores| worthwhile.min(cores.get())),
+    };
+    if threads < 2 {
         return inspect_each(inputs);
     }
     thread::scope(|scope| {
-        let shares = inputs.chunks(inputs.len().div_ceil(THREADS));
+        let shares = inputs.chunks(inputs.len().div_ceil(threads));
         let threads: Vec<_> = shares.map(|share| scope.spawn(move || inspect_each(share))).collect();
         let shares = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| resume_unwind(it)));
         Ok(shares.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -51,7 +57,7 @@ fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: In
         Layout { is_splittable: true, compression: Compression::None, line_ends: LineEnds::Any, tail_checksum, blocks };
     let whole = Ranges::new(file, input.version, tail_checksum, 0..0, 0..input.version.bytes);
 
-    let is_sequence = matches!(head.strip_prefix(sequence_file::MAGIC), Some([..=6, ..]));
+    let is_sequence = sequence_file::is_start(head);
     if format.is_sequence() || (is_sequence && format == InputFormat::Auto) {
         let header = sequence_file::Header::read(&mut Window::new(Box::new(whole), 0)).cannot(reading)?;
         return (format != InputFormat::SequenceAsBinary)

@@ -1,10 +1,10 @@
 //! Reads a split in any of Hadoop's formats, as keys and values.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 
-use mapmill_job::{Compression, FileSplit, IoContext, Result, Settings, properties};
+use mapmill_job::{FileSplit, IoContext, Result, Settings, properties};
 use mapmill_storage::FileSystem;
 
 use crate::delimited::Delimiter;
@@ -195,36 +195,6 @@ pub fn sequence_metadata(files: &dyn FileSystem, split: &FileSplit) -> Result<BT
 }
 
 fn starts_as_sequence(files: &dyn FileSystem, split: &FileSplit) -> io::Result<bool> {
-    let mut head = [0; 3];
-    files.open(&split.path)?.read_at(&mut head, 0).map(|_| head == sequence_file::MAGIC)
-}
-
-/// Unpacks a whole compressed file for nothing, and gives what is wrong with its data, if anything.
-pub fn is_damaged(
-    files: &dyn FileSystem,
-    split: &FileSplit,
-    on_progress: impl Fn() -> Result<()>,
-) -> Result<Option<String>> {
-    if split.compression == Compression::None {
-        return Ok(None);
-    }
-    let reading = || format!("read {}", split.name());
-    let mut file = Watched(mapmill_storage::FileReader::open(files, &split.path).cannot(reading)?, None);
-    let mut buffer = vec![0; 256 << 10];
-    let unpacked = crate::decompress(&mut file, split.compression).and_then(|mut plain| {
-        while plain.read(&mut buffer)? > 0 && on_progress().is_ok() {}
-        Ok(())
-    });
-    on_progress()?;
-    // A disk or network that fails is no reason to leave a file out.
-    file.1.map_or(Ok(()), Err).cannot(reading).map(|()| unpacked.err().map(|error| error.to_string()))
-}
-
-/// Keeps the error of its source.
-struct Watched<R>(R, Option<io::Error>);
-
-impl<R: Read> Read for Watched<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| self.1.insert(error).kind().into())
-    }
+    let mut head = [0; 4];
+    files.open(&split.path)?.read_at(&mut head, 0).map(|count| sequence_file::is_start(&head[..count]))
 }

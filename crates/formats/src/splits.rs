@@ -100,11 +100,6 @@ pub fn split_files(
         let size = rule.split_size(spec, total, input.block_size).max(least);
         let alignment = rule.alignment(spec, input.block_size);
         findings.racks.extend(layout.blocks.iter().flat_map(|block| block.replicas.iter().cloned()));
-        let mut is_whole = !layout.is_splittable || spec.whole_files;
-        if !is_whole && may_have_header(input, spec) {
-            is_whole = true;
-            unsplit_table = unsplit_table.or((input.version.bytes > size).then_some(input));
-        }
         let whole = FileSplit {
             path: input.path.clone(),
             spooled_from: input.spooled_from.clone(),
@@ -117,6 +112,12 @@ pub fn split_files(
             repeat_header: spec.header == Header::Present,
             lines: None,
         };
+        let mut is_whole = !layout.is_splittable || spec.whole_files;
+        // A mapper that skips its first line would lose a row in every split but the first.
+        if !is_whole && whole.is_table() && spec.header == Header::Unknown && spec.dialect() == Dialect::Native {
+            is_whole = true;
+            unsplit_table = unsplit_table.or((input.version.bytes > size).then_some(input));
+        }
         if format == InputFormat::NLine {
             let mut add = |split| (splits.len() < MAX_SPLITS).then(|| splits.push((split, Vec::new())));
             split_by_lines(files, &whole, layout.is_splittable, &spec.settings, &mut add)?;
@@ -216,11 +217,4 @@ fn best_hosts(blocks: &[Block], range: Range<u64>) -> Vec<String> {
         .take(blocks.first().map_or(0, |block| block.replicas.len()))
         .map(|(host, _)| host.into())
         .collect()
-}
-
-/// A mapper that skips its first line would lose a row in every split but the first.
-fn may_have_header(input: &InputFile, spec: &JobSpec) -> bool {
-    let extension = input.path.extension().unwrap_or_default();
-    let is_table = extension.eq_ignore_ascii_case("csv") || extension.eq_ignore_ascii_case("tsv");
-    is_table && spec.header == Header::Unknown && spec.dialect() == Dialect::Native
 }

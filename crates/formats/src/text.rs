@@ -57,8 +57,7 @@ impl TextSplitReader {
 
 /// All lines of a local file, each ended by one LF, as a Rust job would get them as input.
 pub fn read_whole_text(path: &Path) -> Result<Vec<u8>> {
-    let program = Program::Rust { name: String::new(), parameters: Default::default() };
-    let (spec, mut text) = (JobSpec { whole_files: true, ..JobSpec::new(program) }, Vec::new());
+    let (spec, mut text) = (JobSpec { whole_files: true, ..JobSpec::new(Program::NONE) }, Vec::new());
     let version = Local.open(path).and_then(|file| file.version()).at("read", path)?;
     let inputs = [crate::InputFile { path: path.into(), spooled_from: None, version, block_size: None }];
     for (split, _) in

@@ -21,6 +21,7 @@ impl Marks {
         if !settings.get(&properties::XML_PATTERNS) {
             return Ok(Self::Plain(Box::new(marks.map(|mark| Finder::new(&mark).into_owned()))));
         }
+        let marks = marks.map(|mark| crate::java::pattern(&mark));
         let [begin, end] = marks.map(|mark| Regex::new(&format!(r"(?<data>(?s-u)CDATA\[.*?(\]\]>|\z))|{mark}")));
         Ok(Self::Patterns([begin.map_err(io::Error::other)?, end.map_err(io::Error::other)?]))
     }

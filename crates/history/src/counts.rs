@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use mapmill_job::{Counter, Counters};
 use serde::{Deserialize, Serialize};
 
+use crate::masking::Masker;
+
 /// A set of counters. mapmill's own go by Hadoop's names for them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,15 +56,14 @@ impl Counts {
             set.built_in.iter().for_each(|(&counter, &value)| total.add(counter, value));
             set.iter().skip(set.built_in.len()).for_each(|it| total.add_user(it.group, it.name, it.value));
         }
-        Self::from(&total)
+        Self::new(&total, &Masker::default())
     }
-}
 
-impl From<&Counters> for Counts {
-    fn from(counters: &Counters) -> Self {
-        let mut user = BTreeMap::<String, BTreeMap<_, _>>::new();
+    pub(crate) fn new(counters: &Counters, masker: &Masker) -> Self {
+        let mut user = BTreeMap::<String, BTreeMap<_, i64>>::new();
         for (group, name, value) in counters.user_counters() {
-            user.entry(group.into()).or_default().insert(name.into(), value);
+            let sum = user.entry(masker.text(group)).or_default().entry(masker.text(name)).or_default();
+            *sum = sum.wrapping_add(value);
         }
         Self { built_in: counters.built_in_counters().collect(), user }
     }

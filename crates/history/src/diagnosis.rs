@@ -110,6 +110,9 @@ fn unsplittable(job: &Job) -> Option<Finding> {
         Unsplit::Compressed => {
             ("its compression cannot be split", "Store it as several files, or as bzip2 or plain text.")
         }
+        Unsplit::MayHaveHeader if job.head.interface == Interface::Rust => {
+            ("it may have a header", "Say whether it has, with Submission::header.")
+        }
         Unsplit::MayHaveHeader => ("it may have a header", "Say whether it has, with --header or --no-header."),
         Unsplit::ByRequest => ("the job asks for whole files", "Cut it into several files."),
     };
@@ -158,7 +161,11 @@ fn spill(job: &Job) -> Option<Finding> {
         );
         let megabytes =
             ((held * 9).min((held + for_tasks) / 3 * 4).max(2 * job.head.memory) >> 20).max(1).next_multiple_of(64);
-        let option = if job.head.interface == Interface::Streaming { "-D mapmill.memory=" } else { "--memory " };
+        let option = match job.head.interface {
+            Interface::Run => "--memory ",
+            Interface::Streaming => "-D mapmill.memory=",
+            Interface::Rust => "Setting mapmill.memory to ",
+        };
         format!("{option}{megabytes}M would avoid it.")
     };
     Some(Finding {

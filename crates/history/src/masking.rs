@@ -16,6 +16,11 @@ impl Masker {
             secrets.extend(is_secret(name).then_some(value.trim().trim_matches('"')));
             secrets.extend(secrets_in(value));
         }
+        // A program would print one that came in JSON without its escapes, and a log can be cut between its lines.
+        let unescape = |secret: &&str| serde_json::from_str::<String>(&format!("\"{secret}\"")).ok();
+        let unescaped: Vec<_> = secrets.iter().filter_map(unescape).collect();
+        secrets.extend(unescaped.iter().map(String::as_str));
+        let mut secrets: Vec<_> = secrets.into_iter().flat_map(str::lines).map(str::trim).collect();
         secrets.retain(|secret| secret.len() >= SHORTEST_SOUGHT);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(secrets.into_iter().map(String::from).collect())
@@ -67,10 +72,12 @@ fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
             None => rest.split(is_boundary).next(),
         }
     };
-    let assigned = text.match_indices(['=', ' ']).filter_map(move |(at, sign)| {
+    let assigned = text.match_indices(['=', ' ', '\t', '\n']).filter_map(move |(at, sign)| {
         let name = text[..at].rsplit(is_boundary).next()?;
         let is_named = (is_secret(name) && (sign == "=" || name.starts_with("--"))) || name == "Bearer";
-        value_at(at + 1).filter(|_| is_named)
+        let blanks =
+            if sign == "=" || !is_named { 0 } else { text[at + 1..].len() - text[at + 1..].trim_start().len() };
+        is_named.then(|| value_at(at + 1 + blanks))?
     });
     let in_json = text.match_indices("\":").filter_map(move |(at, _)| {
         let start = text.len() - text[at + 2..].trim_start().len();
@@ -108,10 +115,14 @@ mod tests {
             ("dfs.block.access.token.enable", "true", "true"),
             ("mapreduce.map.env", "A=1,API_TOKEN=abc,B=hunter22", "A=1,API_TOKEN=<redacted>,B=<redacted>"),
             ("url", "https://ann:p@ss@host/a?sig=12&b=2", "https://ann:<redacted>@host/a?sig=<redacted>&b=2"),
+            ("reducer", "load --password \t x", "load --password \t <redacted>"),
+            ("private.key", "first line\nsecond line", MASK),
+            ("json", r#"{"token": "back\\slash"}"#, r#"{"token": "<redacted>"}"#),
             ("mapper", "load --password 'a b' | grep password x", "load --password '<redacted>' | grep password x"),
         ];
         let masker = Masker::new(given.iter().map(|(name, value, _)| (*name, *value)));
         given.iter().for_each(|(name, value, shown)| assert_eq!(masker.setting(name, value), *shown));
         assert_eq!(masker.text("bad key hunter22 at x"), "bad key <redacted> at x");
+        assert_eq!(masker.text("  second line, back\\slash"), "  <redacted>, <redacted>");
     }
 }

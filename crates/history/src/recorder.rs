@@ -19,7 +19,7 @@ use crate::record::{
 };
 use crate::shelf::live_path;
 use crate::words::shortened;
-use crate::{Summary, now};
+use crate::{Counts, Summary, now};
 
 const UPDATE_PERIOD: Duration = Duration::from_millis(250);
 /// The logs of attempts that succeed are kept until they add up to this, and those of the others to ten times this.
@@ -39,7 +39,11 @@ pub fn describe(id: JobId, spec: &JobSpec, maps: u32, user: String) -> Submitted
     Submitted {
         at: now(),
         id: id.to_string(),
-        name: name.unwrap_or(if steps.is_empty() { "sort".into() } else { shortened(&steps, 200) }),
+        name: name.unwrap_or_else(|| match (&*steps, spec.reducers()) {
+            ("", 0) => "copy".into(),
+            ("", _) => "sort".into(),
+            _ => shortened(&steps, 200),
+        }),
         user,
         queue: if on_yarn { spec.settings.get(&properties::QUEUE).trim().into() } else { String::new() },
         on_yarn,
@@ -57,13 +61,16 @@ pub fn describe(id: JobId, spec: &JobSpec, maps: u32, user: String) -> Submitted
 }
 
 fn facts_of(spec: &JobSpec) -> Vec<(String, String)> {
-    let mut facts = match &spec.program {
+    let mut facts: Vec<_> = match &spec.program {
         Program::Commands(it) => {
             let steps = [("mapper", &it.mapper), ("combiner", &it.combiner), ("reducer", &it.reducer)];
             let steps = steps.into_iter().filter_map(|(role, command)| Some((role.into(), command.clone()?)));
             steps.chain(it.environment.iter().map(|(name, value)| (format!("${name}"), value.clone()))).collect()
         }
-        Program::Rust { parameters, .. } => Vec::from_iter(parameters.clone()),
+        Program::Rust { parameters, .. } => {
+            let plain = |json: &String| serde_json::from_str(json).unwrap_or_else(|_| json.clone());
+            parameters.iter().map(|(name, json)| (name.clone(), plain(json))).collect()
+        }
     };
     let inputs = Vec::from_iter(
         spec.inputs.iter().chain(spec.named_inputs.values().flatten()).map(|path| path.to_string_lossy()),
@@ -88,7 +95,7 @@ pub struct Recorder {
     /// The first, after which nothing more is written.
     error: Option<io::Error>,
     masker: Masker,
-    /// What the job asks for that keeps a file whole.
+    /// Why a file that could be split is read whole, if any is: by request, or because it may have a header.
     splitting: (bool, bool),
     accounts: BTreeMap<AttemptId, Account>,
     log_bytes: usize,
@@ -132,12 +139,13 @@ impl Recorder {
 
     /// What it ends with.
     pub fn last_record(spec: &JobSpec, status: &JobStatus) -> Finished {
+        let masker = masker_for(spec);
         let (state, failure) = match &status.state {
             JobState::Succeeded => (State::Succeeded, String::new()),
-            JobState::Failed(failure) => (State::Failed, masked_failure(&masker_for(spec), failure)),
+            JobState::Failed(failure) => (State::Failed, masked_failure(&masker, failure)),
             JobState::Killed | JobState::Running => (State::Killed, String::new()),
         };
-        Finished { at: now(), state, failure, totals: totals_of(status) }
+        Finished { at: now(), state, failure, totals: totals_of(status, &masker) }
     }
 
     /// Takes what a worker says of an attempt just before it ends.
@@ -168,6 +176,7 @@ impl Recorder {
             JobEvent::Notice(text) => {
                 return self.write(Record::Notice(Notice { at: now(), text: self.masker.text(text) }));
             }
+            _ => return,
         };
         self.end_attempt(attempt, state, cause);
     }
@@ -195,8 +204,12 @@ impl Recorder {
             attempt,
             work: self.work(progress, progress.command.as_ref().map_or("", |command| &command.stderr)),
         };
-        let line = Record::Live(Live { at: now(), totals: totals_of(status), attempts: running.map(live).collect() })
-            .to_line();
+        let line = Record::Live(Live {
+            at: now(),
+            totals: totals_of(status, &self.masker),
+            attempts: running.map(live).collect(),
+        })
+        .to_line();
         let path = live_path(&self.path, self.summary.id);
         let draft = path.with_extension("new");
         // Replacing a file by a rename would have ext4 write it to the disk first.
@@ -232,7 +245,7 @@ impl Recorder {
     fn work(&self, progress: &Progress, log: &str) -> Work {
         Work {
             progress: progress.fraction,
-            counters: (&progress.counters.abridged(MOST_COUNTERS_PER_ATTEMPT)).into(),
+            counters: Counts::new(&progress.counters.abridged(MOST_COUNTERS_PER_ATTEMPT), &self.masker),
             status: shortened(&self.masker.text(&progress.status), LONGEST_TEXT),
             log: self.masker.text(log),
             heavy_keys: progress.heavy_keys.iter().map(|(key, records)| (self.masker.text(key), *records)).collect(),
@@ -242,14 +255,10 @@ impl Recorder {
 
     fn describe_input(&self, split: &Split) -> Input {
         let unsplit = split.source.only_file().filter(|file| file.length == file.version.bytes).and_then(|file| {
-            let is_table = file
-                .path
-                .extension()
-                .is_some_and(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("tsv"));
             match self.splitting {
                 _ if !matches!(file.compression, Compression::None | Compression::Bzip2) => Some(Unsplit::Compressed),
                 (true, _) => Some(Unsplit::ByRequest),
-                (_, true) if is_table => Some(Unsplit::MayHaveHeader),
+                (_, true) if file.is_table() => Some(Unsplit::MayHaveHeader),
                 _ => None,
             }
         });
@@ -270,6 +279,9 @@ fn masked_failure(masker: &Masker, failure: &mapmill_job::Failure) -> String {
     masker.text(&failure.to_string())
 }
 
-fn totals_of(status: &JobStatus) -> Totals {
-    Totals { progress: [status.maps.progress, status.reduces.progress], counters: (&status.counters).into() }
+fn totals_of(status: &JobStatus, masker: &Masker) -> Totals {
+    Totals {
+        progress: [status.maps.progress, status.reduces.progress],
+        counters: Counts::new(&status.counters, masker),
+    }
 }

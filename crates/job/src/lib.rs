@@ -32,3 +32,6 @@ pub const STACK_BYTES: usize = 8 << 20;
 
 /// The longest line, or key and value together, that a job can hold.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;
+
+/// The release whose behaviour mapmill follows. Clients choose their options by it.
+pub const HADOOP_VERSION: &str = "3.4.2";

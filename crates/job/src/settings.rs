@@ -131,6 +131,17 @@ impl FromStr for ByteSize {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings(BTreeMap<String, String>);
 
+/// The property that an unknown name is very like, if there is one.
+fn nearest_name(name: &str) -> Option<&'static str> {
+    let mixed_up = [name.replacen("mapreduce.", "mapred.", 1), name.replacen("mapred.", "mapreduce.", 1)];
+    let distance = |known: &str| match mixed_up.iter().any(|name| name == known) {
+        true => 1,
+        false => strsim::osa_distance(&name.to_ascii_lowercase(), &known.to_ascii_lowercase()),
+    };
+    let near = properties::ALL.iter().flat_map(|it| it.names().map(|known| (distance(known), it.name)));
+    near.min().filter(|&(distance, _)| distance <= 2).map(|(_, meant)| meant)
+}
+
 impl Settings {
     /// Sets a property by its current or old name, and refuses a value of the wrong type.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
@@ -140,7 +151,8 @@ impl Settings {
             check(name, value)?;
         }
         if definition.is_none() && name.starts_with("mapmill.") {
-            return Err(Error::Invalid(format!("mapmill has no property named {name}")));
+            let hint = nearest_name(name).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+            return Err(Error::Invalid(format!("mapmill has no property named {name}{hint}")));
         }
         self.0.insert(definition.map_or(name, |definition| definition.name).to_owned(), value.to_owned());
         Ok(())
@@ -186,21 +198,20 @@ impl Settings {
 
     /// A remark on each name that is set, that mapmill does not know, and that is very like one that it does.
     pub fn misspellings(&self) -> impl Iterator<Item = String> {
-        self.0.keys().filter(|name| name.contains('.') && properties::find(name).is_none()).filter_map(|name| {
-            let mixed_up = [name.replacen("mapreduce.", "mapred.", 1), name.replacen("mapred.", "mapreduce.", 1)];
-            let distance = |known: &str| match mixed_up.iter().any(|name| name == known) {
-                true => 1,
-                false => strsim::osa_distance(&name.to_ascii_lowercase(), &known.to_ascii_lowercase()),
-            };
-            let near = properties::ALL.iter().flat_map(|it| it.names().map(|known| (distance(known), it.name)));
-            let (_, meant) = near.min().filter(|&(distance, _)| distance <= 2)?;
-            Some(format!("{name} does nothing; did you mean {meant}?"))
-        })
+        self.0
+            .keys()
+            .filter(|name| name.contains('.') && properties::find(name).is_none())
+            .filter_map(|name| Some(format!("{name} does nothing; did you mean {}?", nearest_name(name)?)))
     }
 
     /// The items of a property that is a comma-separated list.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         self.text(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    /// Whether a property that is not in the table has this word as its value.
+    pub fn says(&self, name: &str, word: &str) -> bool {
+        self.text(name).is_some_and(|value| value.trim().eq_ignore_ascii_case(word))
     }
 
     /// Returns a property to its default.

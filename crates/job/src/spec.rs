@@ -98,6 +98,11 @@ pub enum Program {
     },
 }
 
+impl Program {
+    /// For reading files outside a job, by the rules of Rust jobs.
+    pub const NONE: Self = Self::Rust { name: String::new(), parameters: BTreeMap::new() };
+}
+
 /// The commands of a streaming job. A missing mapper or reducer passes its input on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Commands {

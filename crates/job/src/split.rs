@@ -73,7 +73,7 @@ pub struct FileSplit {
     pub version: FileVersion,
     /// The CRC-32 of its last bytes then, which tells a file that has grown from one that was written anew.
     pub tail_checksum: u32,
-    /// How its bytes are packed. Unless that is with bzip2, the split is the whole file.
+    /// How its bytes are packed. Of packed files, only those with bzip2 can be read from the middle.
     pub compression: Compression,
     /// What ends its lines.
     pub line_ends: LineEnds,
@@ -84,6 +84,13 @@ pub struct FileSplit {
 }
 
 impl FileSplit {
+    /// Whether the file's name, before that of any codec, says that it is a table, which may have a header.
+    pub fn is_table(&self) -> bool {
+        let name = self.name().to_ascii_lowercase();
+        let mut endings = name.rsplit('.').take(if self.compression == Compression::None { 1 } else { 2 });
+        name.contains('.') && endings.any(|ending| ending == "csv" || ending == "tsv")
+    }
+
     /// What to call the file.
     pub fn name(&self) -> String {
         self.spooled_from.clone().unwrap_or_else(|| self.path.display().to_string())

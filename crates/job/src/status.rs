@@ -48,6 +48,7 @@ pub struct TaskTally {
 
 /// Something that happened to a job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum JobEvent {
     /// An attempt was given to a worker.
     AttemptStarted {

@@ -75,7 +75,7 @@ impl InputFormat for HadoopFiles {
     type Split = Vec<TextSplit>;
     type Reader = HadoopReader;
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<Vec<TextSplit>>>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<InputSplit<Vec<TextSplit>>>> {
         let settings = self.settings(&planner.inner.job().spec.settings)?;
         let rule = if self.format.is_combined() { SplitRule::Combined } else { planner.rule };
         let splits = planner.inner.file_splits_with(self.format, rule, &settings)?;
@@ -96,13 +96,13 @@ impl InputFormat for HadoopFiles {
     }
 
     fn open(&self, ranges: Vec<TextSplit>, task: &Task) -> Result<HadoopReader> {
-        task.input_file.get_or_init(|| ranges[0].0.name().into());
+        task.set_input_files(ranges.iter().map(|range| &range.0));
         Ok(HadoopReader {
             format: self.format,
             settings: self.settings(&task.inner.job.spec.settings)?,
             task: task.clone(),
             bytes: (0, ranges.iter().map(|range| range.0.length).sum()),
-            ranges: ranges.into_iter(),
+            ranges: ranges.into_iter().enumerate(),
             reader: None,
             record: Record { kinds: [Kind::Null; 2], records: Records::default(), next: 0 },
         })
@@ -139,7 +139,7 @@ pub struct HadoopReader {
     task: Task,
     /// Those of the ranges that have been read, and of all.
     bytes: (u64, u64),
-    ranges: std::vec::IntoIter<TextSplit>,
+    ranges: std::iter::Enumerate<std::vec::IntoIter<TextSplit>>,
     reader: Option<SplitReader>,
     record: Record,
 }
@@ -158,7 +158,8 @@ impl RecordReader for HadoopReader {
                 }
                 continue;
             }
-            let Some(TextSplit(range)) = self.ranges.next() else { return Ok(None) };
+            let Some((index, TextSplit(range))) = self.ranges.next() else { return Ok(None) };
+            self.task.move_to_input_file(index);
             if !self.task.inner.skips(&range)? {
                 self.reader =
                     Some(SplitReader::open(self.task.inner.job.files(), &range, self.format, &self.settings)?);

@@ -19,7 +19,7 @@ pub trait InputFormat: Send + Sync + 'static {
     type Reader: RecordReader<Record = Self::Record>;
 
     /// Runs at submission. Each split gets a map, and a key's values reach its reducer in the order of the splits.
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<Self::Split>>>;
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<InputSplit<Self::Split>>>;
 
     /// Runs at the start of each attempt at a map.
     fn open(&self, split: Self::Split, task: &Task) -> Result<Self::Reader>;
@@ -44,6 +44,7 @@ pub trait RecordReader {
 
 /// A split, with what the master needs to know about it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct InputSplit<S> {
     /// What [`InputFormat::open`] is given.
     pub split: S,
@@ -54,19 +55,19 @@ pub struct InputSplit<S> {
 }
 
 impl<S> InputSplit<S> {
-    /// A split that can be read anywhere.
+    /// A split that can be read anywhere, until it is given [`Self::hosts`].
     pub fn new(split: S, bytes: u64) -> Self {
         Self { split, bytes, hosts: Vec::new() }
     }
 }
 
 /// Helps an [`InputFormat`] to make its splits.
-pub struct Planner<'a, 'b> {
-    pub(crate) inner: &'a mut mapmill_runtime::Planner<'b>,
+pub struct Planner<'a> {
+    pub(crate) inner: &'a mut mapmill_runtime::Planner,
     pub(crate) rule: SplitRule,
 }
 
-impl Planner<'_, '_> {
+impl Planner<'_> {
     /// The job, with its parameters.
     pub fn job(&self) -> JobInfo {
         JobInfo::new(self.inner.job())

@@ -56,8 +56,8 @@ pub use input::{InputFormat, InputSplit, Planner, RecordReader};
 pub use job::{Job, JobInfo, init};
 pub use mapmill_formats::Writable;
 pub use mapmill_job::{
-    AttemptId, Counter, Counters, Error as JobError, Failure, JobEvent, JobId, JobState, JobStatus, TaskId, TaskKind,
-    TaskTally,
+    AttemptId, Counter, Counters, Error as JobError, Failure, JobEvent, JobId, JobState, JobStatus, RunningCommand,
+    TaskId, TaskKind, TaskTally,
 };
 pub use mapmill_runtime::{ClusterJob, FinishedJob, RunningJob};
 pub use mapper::Mapper;

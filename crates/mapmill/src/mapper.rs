@@ -51,14 +51,14 @@ pub(crate) trait MapStage: Send + Sync {
         vec![""]
     }
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>>;
+    fn splits(&self, planner: &mut Planner<'_>) -> JobResult<Vec<Split>>;
 
     /// Maps at most `limit` records of a split.
     fn map(&self, task: &Task, split: &Split, limit: u64, next: &mut dyn Collect) -> JobResult<()>;
 }
 
 impl<I: InputFormat, M: Mapper<I::Record>, F: Fn(&Task) -> Result<M> + Send + Sync> MapStage for (I, F) {
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> JobResult<Vec<Split>> {
         let erase = |(rank, split): (u32, crate::InputSplit<I::Split>)| {
             let (mut encoded, label) = (Vec::new(), format!("{:?}", split.split));
             let file = I::only_file(&split.split).map(|range| Box::new(range.0.clone()));

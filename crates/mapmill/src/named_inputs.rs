@@ -14,7 +14,7 @@ impl MapStage for Named {
         vec![self.0]
     }
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> JobResult<Vec<Split>> {
         planner.inner.select_input(self.0);
         let splits = self.1.splits(planner);
         planner.inner.select_input("");
@@ -39,7 +39,7 @@ impl MapStage for Both {
         self.0.iter().flat_map(|stage| stage.input_names()).collect()
     }
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> JobResult<Vec<Split>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> JobResult<Vec<Split>> {
         let mut all = Vec::new();
         for (side, stage) in (0..).zip(&self.0) {
             for mut split in stage.splits(planner)? {

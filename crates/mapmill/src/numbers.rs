@@ -42,7 +42,7 @@ impl InputFormat for Numbers {
     type Split = Range<u64>;
     type Reader = NumberReader;
 
-    fn splits(&self, _: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<Range<u64>>>> {
+    fn splits(&self, _: &mut Planner<'_>) -> Result<Vec<InputSplit<Range<u64>>>> {
         anyhow::ensure!(self.maps as usize <= mapmill_formats::MAX_SPLITS, "{} maps are too many", self.maps);
         let count = u128::from(self.range.end.saturating_sub(self.range.start));
         let start = |map: u32| self.range.start + (count * u128::from(map)).div_ceil(self.maps.into()) as u64;

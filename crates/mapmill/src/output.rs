@@ -1,6 +1,6 @@
 //! Where a job's records go.
 
-use mapmill_engine::{Batch, Collect, Merge, Outlet, ReduceInput, Span};
+use mapmill_engine::{Batch, Collect, Merge, Outlet, Produce, ReduceInput, Span};
 use mapmill_job::{Counter, properties};
 
 use crate::encoding::TextLine;
@@ -26,7 +26,6 @@ pub trait RecordWriter<K: ?Sized, V: ?Sized> {
 }
 
 /// Pushes records into a stage.
-pub(crate) type Produce<'a> = &'a mut dyn FnMut(&mut dyn Collect) -> JobResult<()>;
 type Encode = dyn Fn(&[u8], Batch<'_>, &mut Vec<u8>) -> JobResult<()> + Send + Sync;
 type Consume = dyn Fn(&Task, Produce<'_>) -> JobResult<()> + Send + Sync;
 

@@ -92,7 +92,7 @@ impl Pipeline {
     }
 
     fn task(&self, inner: &Arc<mapmill_runtime::Task>) -> Task {
-        Task { named_outputs: Arc::clone(&self.named_outputs), ..Task::new(inner) }
+        Task::new(inner).with_named_outputs(&self.named_outputs)
     }
 
     /// Refuses combinations that would give a wrong answer.
@@ -108,7 +108,7 @@ impl Pipeline {
             0 if reduce.is_some() || combiner.is_some() => {
                 "the job reduces or combines, so it cannot run with 0 reducers"
             }
-            0 if matches!(partitioning, Partitioning::TotalOrder) => "the job sorts, so it cannot run with 0 reducers",
+            0 if !self.stages.only_maps() => "the job sorts or partitions, so it cannot run with 0 reducers",
             2.. if grouping.is_some() && !matches!(partitioning, Partitioning::Custom(_)) => {
                 "with several reducers, `group_by` needs a `partition` that keeps each group together"
             }
@@ -119,13 +119,13 @@ impl Pipeline {
 }
 
 impl TaskProgram for Pipeline {
-    fn splits(&self, planner: &mut mapmill_runtime::Planner<'_>) -> JobResult<Vec<Split>> {
+    fn splits(&self, planner: &mut mapmill_runtime::Planner) -> JobResult<Vec<Split>> {
         self.stages.map.splits(&mut Planner { rule: planner.machine_rule(), inner: planner })
     }
 
     fn boundaries(
         &self,
-        planner: &mut mapmill_runtime::Planner<'_>,
+        planner: &mut mapmill_runtime::Planner,
         new_task: &dyn Fn(Option<Split>) -> JobResult<Arc<mapmill_runtime::Task>>,
     ) -> JobResult<Vec<Vec<u8>>> {
         let reducers = planner.job().spec.reducers();

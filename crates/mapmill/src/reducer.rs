@@ -178,9 +178,7 @@ pub(crate) fn pass_through(merge: &mut Merge, next: &mut dyn Collect) -> JobResu
     while !merge.is_done() {
         keys += u64::from(!merge.repeats_key());
         batch.push_fields(merge.key(), merge.value());
-        if batch.is_full() {
-            batch.flush(next)?;
-        }
+        batch.flush_if_full(next)?;
         merge.advance()?;
     }
     batch.flush(next).map(|()| keys)

@@ -165,6 +165,11 @@ impl Submission {
         mistake.map_or_else(|| mapmill_runtime::submit(spec, &frontend).map(|job| job.reading(sources)), Err)
     }
 
+    /// Refuses the output now if submission would. Call it on the last job of a chain before the first one runs.
+    pub fn check_output(self) -> JobResult<Self> {
+        mapmill_runtime::check_output(self.spec.clone()).map(|()| self)
+    }
+
     /// Submits the job and waits for it. Notices, such as of skipped input files, go to standard error.
     pub fn run(self) -> JobResult<FinishedJob> {
         let job = self.submit()?;

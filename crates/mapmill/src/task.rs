@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use mapmill_job::Reporter;
+use mapmill_job::{FileSplit, Reporter};
 
 use crate::{AttemptId, Error, JobError, JobInfo, Result};
 
@@ -12,16 +13,23 @@ use crate::{AttemptId, Error, JobError, JobInfo, Result};
 #[derive(Clone)]
 pub struct Task {
     pub(crate) inner: Arc<mapmill_runtime::Task>,
-    pub(crate) input_file: Arc<OnceLock<PathBuf>>,
+    pub(crate) input_files: Arc<InputFiles>,
     pub(crate) named_outputs: Arc<[String]>,
     pub(crate) job: JobInfo,
+}
+
+/// The files of a map, and which of them it has come to.
+#[derive(Default)]
+pub(crate) struct InputFiles {
+    paths: OnceLock<Vec<PathBuf>>,
+    current: AtomicUsize,
 }
 
 impl Task {
     pub(crate) fn new(inner: &Arc<mapmill_runtime::Task>) -> Self {
         Self {
             inner: Arc::clone(inner),
-            input_file: Arc::default(),
+            input_files: Arc::default(),
             named_outputs: Arc::default(),
             job: JobInfo::new(&inner.job),
         }
@@ -37,9 +45,22 @@ impl Task {
         self.inner.attempt
     }
 
-    /// The file whose lines this map reads.
+    /// The file that this map's latest record is from, or before the first record, its first file.
     pub fn input_file(&self) -> Option<&Path> {
-        self.input_file.get().map(PathBuf::as_path)
+        self.input_files.paths.get()?.get(self.input_files.current.load(Relaxed)).map(PathBuf::as_path)
+    }
+
+    pub(crate) fn set_input_files<'a>(&self, ranges: impl IntoIterator<Item = &'a FileSplit>) {
+        let path = |range: &FileSplit| range.spooled_from.as_ref().map_or_else(|| range.path.clone(), Into::into);
+        self.input_files.paths.get_or_init(|| ranges.into_iter().map(path).collect());
+    }
+
+    pub(crate) fn move_to_input_file(&self, index: usize) {
+        self.input_files.current.store(index, Relaxed);
+    }
+
+    pub(crate) fn with_named_outputs(self, names: &Arc<[String]>) -> Self {
+        Self { named_outputs: Arc::clone(names), ..self }
     }
 
     /// Says what the task is doing. Also a sign of life, for long work under a time-out. Fails after a kill.

@@ -34,7 +34,7 @@ impl InputFormat for ByteLines {
     type Split = TextSplit;
     type Reader = ByteLineReader;
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<TextSplit>>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<InputSplit<TextSplit>>> {
         let settings = &planner.inner.job().spec.settings;
         let mut unheeded =
             [properties::RECORD_DELIMITER.name(), properties::LONGEST_LINE.name(), properties::INPUT_FORMAT.name()]
@@ -60,7 +60,7 @@ impl InputFormat for Lines {
     type Split = TextSplit;
     type Reader = LineReader;
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<TextSplit>>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<InputSplit<TextSplit>>> {
         ByteLines.splits(planner)
     }
 
@@ -130,7 +130,7 @@ struct Chunks<T> {
 
 impl<T: Default + AsRef<[u8]>> Chunks<T> {
     fn open(split: &FileSplit, task: &Task) -> Result<Self> {
-        task.input_file.get_or_init(|| split.spooled_from.as_ref().map_or_else(|| split.path.clone(), Into::into));
+        task.set_input_files([split]);
         let reader =
             (!task.inner.skips(split)?).then(|| TextSplitReader::open(task.inner.job.files(), split)).transpose()?;
         Ok(Self { reader, task: task.clone(), chunk: T::default(), position: 0, read_before: 0 })

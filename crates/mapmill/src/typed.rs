@@ -85,7 +85,7 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> InputFormat for Typed<K, V> {
     type Split = Vec<TextSplit>;
     type Reader = TypedReader<K, V>;
 
-    fn splits(&self, planner: &mut Planner<'_, '_>) -> Result<Vec<InputSplit<Self::Split>>> {
+    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<InputSplit<Self::Split>>> {
         HadoopFiles::sequence().splits(planner)
     }
 

@@ -295,3 +295,19 @@ fn hadoops_formats_and_codecs_carry_records_from_job_to_job() {
         assert_eq!(text.unwrap().stdout, "b\t4999999999\né\t2\n".as_bytes(), "{codec}");
     }
 }
+
+#[test]
+fn a_map_of_several_files_knows_which_one_each_record_is_from() {
+    const SOURCES: Job = Job::new("sources", |_| {
+        let flow = mapmill::read(HadoopFiles::combined_lines()).map(|record, out: &mut Emitter<str, [u8]>| {
+            let name = out.task().input_file().and_then(|path| path.file_name()).unwrap().display().to_string();
+            out.emit(&name, record.value().bytes()?)
+        });
+        Ok(flow.write_text())
+    });
+    let place = Place::with_input("1\n2\n");
+    fs::write(place.path("other"), "3\n").unwrap();
+    let job = place.submission(SOURCES).input(place.path("other")).run().unwrap();
+    assert_eq!(job.counters().get(Counter::LaunchedMaps), 1);
+    assert_eq!(job.text().unwrap(), "in\t1\nin\t2\nother\t3\n");
+}

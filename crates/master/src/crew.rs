@@ -1,8 +1,9 @@
 //! The workers and their attempts. A worker with nothing to do is released at once, so each has one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use foldhash::fast::FixedState;
 use mapmill_job::{AttemptId, Progress, TaskId, TaskKind};
 
 use crate::{Worker, WorkerId};
@@ -32,6 +33,8 @@ pub(crate) struct Busy {
     pub complaints: BTreeMap<u32, u8>,
     /// When silence will be acted on.
     deadline: Option<Duration>,
+    /// When to look at that again. Each heartbeat moves the deadline on, and leaves this.
+    alarm: Option<Duration>,
 }
 
 impl Busy {
@@ -51,6 +54,7 @@ impl Busy {
             maps_told: 0,
             complaints: BTreeMap::new(),
             deadline: None,
+            alarm: None,
         }
     }
 
@@ -67,11 +71,11 @@ impl Busy {
     }
 }
 
-/// The sets are ordered views of the map, which keep the cost of an event from growing with the number of workers.
+/// The sets are ordered views of the map, and a heartbeat touches none of them.
 #[derive(Default)]
 pub(crate) struct Crew {
-    busy: BTreeMap<WorkerId, Busy>,
-    deadlines: BTreeSet<(Duration, WorkerId)>,
+    busy: HashMap<WorkerId, Busy, FixedState>,
+    alarms: BTreeSet<(Duration, WorkerId)>,
     reducing: BTreeSet<WorkerId>,
     by_task: BTreeSet<(TaskId, WorkerId)>,
 }
@@ -84,9 +88,11 @@ impl Crew {
     }
 
     pub fn remove(&mut self, id: WorkerId) -> Option<Busy> {
-        self.set_deadline(id, None);
+        let busy = self.busy.remove(&id)?;
+        busy.alarm.map(|alarm| self.alarms.remove(&(alarm, id)));
         self.reducing.remove(&id);
-        self.busy.remove(&id).inspect(|busy| _ = self.by_task.remove(&(busy.attempt.task, id)))
+        self.by_task.remove(&(busy.attempt.task, id));
+        Some(busy)
     }
 
     /// The workers that have an attempt at a task.
@@ -112,13 +118,29 @@ impl Crew {
 
     pub fn set_deadline(&mut self, id: WorkerId, deadline: Option<Duration>) {
         let Some(busy) = self.busy.get_mut(&id) else { return };
-        if let Some(old) = std::mem::replace(&mut busy.deadline, deadline) {
-            self.deadlines.remove(&(old, id));
+        busy.deadline = deadline;
+        if let Some(deadline) = deadline.filter(|&deadline| busy.alarm.is_none_or(|alarm| deadline < alarm)) {
+            busy.alarm.replace(deadline).map(|old| self.alarms.remove(&(old, id)));
+            self.alarms.insert((deadline, id));
         }
-        self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
     }
 
-    pub fn first_deadline(&self) -> Option<(Duration, WorkerId)> {
-        self.deadlines.first().copied()
+    /// No deadline is before this.
+    pub fn first_alarm(&self) -> Option<Duration> {
+        self.alarms.first().map(|(alarm, _)| *alarm)
+    }
+
+    /// Takes a worker's deadline that has passed.
+    pub fn next_overdue(&mut self, now: Duration) -> Option<WorkerId> {
+        while self.first_alarm()? <= now {
+            let (_, id) = self.alarms.pop_first()?;
+            let busy = self.get(id).expect("only the busy have alarms");
+            busy.alarm = None;
+            match busy.deadline.take() {
+                Some(deadline) if deadline <= now => return Some(id),
+                later => self.set_deadline(id, later),
+            }
+        }
+        None
     }
 }

@@ -111,7 +111,7 @@ impl Master {
             (Event::JobAborted, Life::Aborting(state)) => self.life = Life::Finished(state.clone()),
             _ => {}
         }
-        while let Some((_, id)) = self.crew.first_deadline().filter(|(deadline, _)| *deadline <= now) {
+        while let Some(id) = self.crew.next_overdue(now) {
             self.act_on_silence(now, id);
         }
         self.commands.extend(self.bad_nodes.pardon(now).map(Command::Restore));
@@ -145,9 +145,8 @@ impl Master {
 
     /// When the master next wants [`Event::Tick`].
     pub fn deadline(&self) -> Option<Duration> {
-        let silence = self.crew.first_deadline().map(|(deadline, _)| deadline);
         let others = [self.preemption_due, self.review_due, self.outputs.news_due(), self.bad_nodes.pardon_due()];
-        others.into_iter().chain([silence]).flatten().min()
+        others.into_iter().chain([self.crew.first_alarm()]).flatten().min()
     }
 
     /// Whether the job has ended and been cleaned up.
@@ -165,12 +164,14 @@ impl Master {
         let mut counters = self.counters.clone();
         busy().for_each(|busy| counters.merge(&busy.progress.counters));
         let speaking = busy().filter(|busy| !busy.progress.status.is_empty());
+        let mut messages = Vec::from_iter(speaking.map(|busy| (busy.attempt, busy.progress.status.clone())));
+        messages.sort();
         JobStatus {
             state: if let Life::Finished(state) = &self.life { state.clone() } else { JobState::Running },
             maps: tally(&self.maps),
             reduces: tally(&self.reduces),
             counters,
-            messages: speaking.map(|busy| (busy.attempt, busy.progress.status.clone())).collect(),
+            messages,
         }
     }
 

@@ -126,7 +126,7 @@ impl JobPlan {
 }
 
 /// Identifies a worker. A driver never uses one id twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkerId(pub u64);
 
 /// A thread, process or container that runs one attempt at a time.

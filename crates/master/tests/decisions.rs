@@ -229,9 +229,11 @@ fn silence_fails_an_attempt_only_under_a_time_out() {
         driver.offer(1, "a", SMALL);
         driver.now = Duration::from_secs(4);
         driver.report(1, ToMaster::Progress(Progress::default()));
-        driver.now = driver.master.deadline().unwrap();
+        while let Some(deadline) = driver.master.deadline() {
+            driver.now = deadline;
+            driver.handle(Event::Tick);
+        }
         assert_eq!(driver.now, Duration::from_secs(if timeout.is_some() { 9 } else { 604 }));
-        driver.handle(Event::Tick);
         assert_eq!(driver.running.is_empty(), timeout.is_some());
         assert_eq!(matches!(driver.events().last(), Some(JobEvent::Notice(_))), timeout.is_none());
     }

@@ -67,6 +67,17 @@ pub fn claimed_user(settings: &Settings) -> Option<String> {
     settings.text(USER_PROPERTY).filter(|_| !is_secured(settings)).map(Into::into)
 }
 
+/// The message of an exception that a server has thrown.
+pub fn without_stack_trace(exception: &str) -> &str {
+    exception.split("\n\tat ").next().unwrap_or_default().trim()
+}
+
+/// `host:port`, from an address that may lack its port.
+pub fn with_port(address: &str, default: u16) -> String {
+    let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    if has_port { address.into() } else { format!("{address}:{default}") }
+}
+
 fn configuration(settings: &Settings) -> Configuration {
     Configuration::new(Some(NO_DIRECTORY.into()), Some(client_settings(settings).collect())).expect("no file is read")
 }

@@ -52,6 +52,11 @@ impl CallError {
     pub fn is(&self, simple_class: &str) -> bool {
         matches!(self, Self::Refused { class, .. } if class == simple_class)
     }
+
+    /// Whether its message has these words.
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains(words))
+    }
 }
 
 impl From<CallError> for Error {
@@ -107,7 +112,7 @@ impl Service {
     ) -> Result<T, CallError> {
         let (request, started, server) =
             (request.encode_length_delimited_to_vec(), Instant::now(), self.protocol.server);
-        let mut tries = 0;
+        let (mut tries, mut round_began) = (0, Duration::ZERO);
         loop {
             let (index, connection) = self.connect().await;
             let reply = async { connection?.call(method, &request).await.map_err(|error| error.into_error()) };
@@ -116,7 +121,7 @@ impl Service {
                 Err(HadoopError::IOError(cause)) => cause.to_string(),
                 Err(HadoopError::RPCError(class, message) | HadoopError::FatalRPCError(class, message)) => {
                     let class = class.rsplit(['.', '$']).next().unwrap_or_default().to_owned();
-                    let message = message.split("\n\tat ").next().unwrap_or_default().trim().to_owned();
+                    let message = crate::without_stack_trace(&message).to_owned();
                     if !PASSING_EXCEPTIONS.contains(&&*class) {
                         return Err(CallError::Refused { server, class, message });
                     }
@@ -135,11 +140,13 @@ impl Service {
             self.move_on_from(index).await;
             tries += 1;
             if tries % self.addresses.len() == 0 {
-                if started.elapsed() >= patience {
+                // One call that hangs must not use up the time for the retry that it needs.
+                if round_began >= patience {
                     let addresses = self.addresses.join(" or ");
                     return Err(CallError::Unreachable(format!("cannot reach the {server} at {addresses}: {cause}")));
                 }
                 tokio::time::sleep(RETRY_PAUSE).await;
+                round_began = started.elapsed();
             }
         }
     }

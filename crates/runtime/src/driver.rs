@@ -9,13 +9,15 @@ use mapmill_job::{Failure, IoContext, JobEvent, JobState, JobStatus, Result, STA
 use mapmill_master::{Command, Decision, Event, Master};
 
 use crate::cluster::Journal;
-use crate::handle::Shared;
 use crate::program::run_hook;
+use crate::shared::Shared;
 use crate::supply::WorkerSupply;
 use crate::{JobContext, TaskProgram, catch_panic};
 
 /// How stale a polled status can be.
 const STATUS_PERIOD: Duration = Duration::from_millis(25);
+/// A status visits every running attempt. With thousands, it is made less often, so as to take one part in this of the time.
+const STATUS_SHARE: u32 = 20;
 
 pub(crate) struct Driver<'a> {
     pub master: Master,
@@ -38,7 +40,7 @@ impl Driver<'_> {
     }
 
     fn serve(&mut self, inbox: &Receiver<Event>) -> JobStatus {
-        let (started, mut status_due) = (Instant::now(), None);
+        let (started, mut status_due, mut status_period) = (Instant::now(), None, STATUS_PERIOD);
         while !self.master.is_finished() {
             let now = started.elapsed();
             let event = if let Some(command) = self.master.next_command() {
@@ -49,6 +51,7 @@ impl Driver<'_> {
                 let status = self.master.status();
                 self.shared.with_history(|recorder| recorder.update(&status, self.master.running()));
                 self.shared.publish(status);
+                status_period = STATUS_PERIOD.max((started.elapsed() - now) * STATUS_SHARE).min(STATUS_PERIOD * 40);
                 None
             } else {
                 let wake = status_due.into_iter().chain(self.master.deadline()).min().unwrap_or(Duration::MAX);
@@ -60,7 +63,7 @@ impl Driver<'_> {
                 self.supply.release(*id);
             }
             self.master.handle(started.elapsed(), event);
-            status_due.get_or_insert(now + STATUS_PERIOD);
+            status_due.get_or_insert(now + status_period);
         }
         self.master.status()
     }

@@ -11,7 +11,7 @@ use mapmill_storage::Files;
 
 use crate::context::Here;
 use crate::driver::Driver;
-use crate::handle::Shared;
+use crate::shared::Shared;
 use crate::shipping::Shipment;
 use crate::submit::{Draft, Prepared, make_scratch, stage_output};
 use crate::supply::{OnThisMachine, Threads, WorkerSource};

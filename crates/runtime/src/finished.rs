@@ -46,12 +46,15 @@ impl FinishedJob {
     pub fn parts(&self) -> Result<Vec<PathBuf>> {
         let mut parts = Vec::new();
         for entry in self.files.list(&self.directory).at("list", &self.directory)? {
-            let number =
-                entry.name.to_str().and_then(|name| name.strip_prefix("part-")?.split('.').next()?.parse::<u32>().ok());
-            parts.extend(number.map(|number| (number, self.directory.join(entry.name))));
+            let Some(rest) = entry.name.to_str().and_then(|name| name.strip_prefix("part-")) else { continue };
+            let (number, ending) = rest.split_once('.').unwrap_or((rest, ""));
+            let is_ours = ending.is_empty() || mapmill_formats::codec_by_class(ending).is_ok();
+            parts.extend(number.parse::<u32>().map(|number| (number, !is_ours, self.directory.join(&entry.name))));
         }
         parts.sort();
-        Ok(parts.into_iter().map(|(_, path)| path).collect())
+        // Beside a part that mapmill has named, `part-00000.index` is a side file.
+        parts.dedup_by(|later, first| later.0 == first.0 && later.1 && !first.1);
+        Ok(parts.into_iter().map(|(.., path)| path).collect())
     }
 
     /// Whether it wrote anything else.

@@ -1,111 +1,14 @@
 //! The submitter's hold on a job.
 
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use mapmill_history::{Recorder, Summary};
-use mapmill_job::{Error, IoContext, JobEvent, JobId, JobSpec, JobState, JobStatus, Result, Split};
+use mapmill_job::{Error, JobEvent, JobId, JobSpec, JobState, JobStatus, Result};
 use mapmill_master::Event;
-use mapmill_storage::Files;
-use parking_lot::{Condvar, Mutex};
 
-use crate::finished::Kept;
-use crate::kill_switch::KillSwitch;
-use crate::shutdown::{self, Registration};
-use crate::{FinishedJob, JobContext};
-
-/// What the thread that drives or follows a job tells others.
-#[derive(Default)]
-pub(crate) struct Shared {
-    status: Mutex<JobStatus>,
-    has_ended: Condvar,
-    events: Mutex<Vec<JobEvent>>,
-    kept: Mutex<Option<Kept>>,
-    /// The jobs whose files this one reads.
-    sources: Mutex<Vec<FinishedJob>>,
-    /// While there is one, the job does not outlive this process.
-    registration: Mutex<Option<(Registration, Option<KillSwitch>)>>,
-    /// Where the master is, unless the history cannot be written.
-    recorder: Mutex<Option<Recorder>>,
-}
-
-impl Shared {
-    /// For a job that this process is about to start.
-    pub fn begin(id: JobId, notices: Vec<String>, to_master: &Sender<Event>) -> Arc<Self> {
-        let events = Mutex::new(notices.into_iter().map(JobEvent::Notice).collect());
-        let registration = (Registration::new(id, to_master.clone()), KillSwitch::new(id, to_master.clone()).ok());
-        Arc::new(Self { events, registration: Some(registration).into(), ..Self::default() })
-    }
-
-    pub fn status(&self) -> JobStatus {
-        self.status.lock().clone()
-    }
-
-    pub fn publish(&self, status: JobStatus) {
-        *self.status.lock() = status;
-        self.has_ended.notify_all();
-    }
-
-    pub fn end(&self, status: JobStatus) {
-        self.sources.lock().clear();
-        // In this order, so that whoever sees the job end may exit at once.
-        self.registration.lock().take();
-        self.publish(status);
-    }
-
-    pub fn wait_for(&self, timeout: Duration) -> bool {
-        let mut status = self.status.lock();
-        self.has_ended.wait_while_for(&mut status, |status| status.state == JobState::Running, timeout);
-        status.state != JobState::Running
-    }
-
-    pub fn record(&self, event: JobEvent) {
-        self.record_with_input(event, None);
-    }
-
-    pub fn record_with_input(&self, event: JobEvent, split: Option<&Split>) {
-        self.with_history(|recorder| recorder.record(&event, split));
-        self.events.lock().push(event);
-    }
-
-    /// A history that cannot be written costs the job only a notice.
-    pub fn begin_history(&self, recorder: io::Result<Recorder>, directory: &Path) {
-        match recorder.at("write the job's history in", directory) {
-            Ok(mut recorder) => {
-                self.events.lock().iter().for_each(|notice| recorder.record(notice, None));
-                *self.recorder.lock() = Some(recorder);
-            }
-            Err(error) => self.record(JobEvent::Notice(error.to_string())),
-        }
-    }
-
-    pub fn with_history<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-        self.recorder.lock().as_mut().map(work)
-    }
-
-    /// Gives the finished log's summary and path.
-    pub fn end_history(&self, job: &JobContext, status: &JobStatus) -> Option<(Summary, PathBuf)> {
-        let mut recorder = self.recorder.lock().take()?;
-        let (finished, [path, _]) = (recorder.finish(Recorder::last_record(&job.spec, status)), recorder.files());
-        let finished = finished.cannot(|| "write the job's history".into());
-        finished.map(|summary| (summary, path)).map_err(|error| self.record(JobEvent::Notice(error.to_string()))).ok()
-    }
-
-    pub fn events_after(&self, seen: usize) -> Vec<JobEvent> {
-        self.events.lock().get(seen..).unwrap_or_default().to_vec()
-    }
-
-    pub fn keep(&self, directories: Option<impl Send + Sync + 'static>) {
-        *self.kept.lock() = directories.map(|it| Arc::new(it) as Kept);
-    }
-
-    pub fn is_detached(&self) -> bool {
-        self.registration.lock().is_none()
-    }
-}
+use crate::shared::Shared;
+use crate::{FinishedJob, JobContext, shutdown};
 
 /// What there is to know about a job on a cluster that there is not about one on this machine.
 #[derive(Clone, Debug)]
@@ -154,7 +57,7 @@ impl RunningJob {
     /// Keeps these jobs' files until this one has ended.
     #[doc(hidden)]
     pub fn reading(self, sources: Vec<FinishedJob>) -> Self {
-        *self.shared.sources.lock() = sources;
+        self.shared.keep_sources(sources);
         self
     }
 
@@ -166,13 +69,12 @@ impl RunningJob {
     /// Lets a job on a cluster go on without this process. Any other job, or one that writes or reads files which
     /// go with this process, is killed, and this fails.
     pub fn detach(self) -> Result<JobId> {
-        let reads_temporary_files = self.shared.sources.lock().iter().any(FinishedJob::is_temporary);
-        if self.cluster.is_none() || !self.job.output.is_published() || reads_temporary_files {
+        if self.cluster.is_none() || !self.job.output.is_published() || self.shared.reads_temporary_files() {
             self.kill();
             self.wait_for(Duration::MAX);
             return Err(Error::Invalid(crate::submit::NOT_DETACHABLE.into()));
         }
-        self.shared.registration.lock().take();
+        self.shared.detach();
         Ok(self.job.id)
     }
 
@@ -183,7 +85,7 @@ impl RunningJob {
 
     /// What has happened since the last call.
     pub fn take_events(&self) -> Vec<JobEvent> {
-        std::mem::take(&mut self.shared.events.lock())
+        self.shared.take_events()
     }
 
     /// Asks the job to stop and leave no output. It does not wait for running tasks. A job that has begun its commit
@@ -206,10 +108,9 @@ impl RunningJob {
             JobState::Succeeded => Ok(FinishedJob {
                 id: self.job.id,
                 counters,
-                // An observer NameNode could show an older connection the directory as it was before the commit.
-                files: Files::new(&self.job.spec.settings),
+                files: self.job.files().clone(),
                 directory: self.job.output.result_directory(),
-                kept: self.shared.kept.lock().take(),
+                kept: self.shared.take_kept(),
             }),
             JobState::Failed(failure) => Err(Error::Failed(failure)),
             JobState::Killed | JobState::Running => Err(Error::Killed),

@@ -28,6 +28,7 @@ mod planner;
 mod program;
 mod pulse;
 mod roles;
+mod shared;
 mod shipping;
 mod shuffle;
 mod shutdown;
@@ -51,7 +52,7 @@ use program::catch_panic;
 pub use program::{CommitHooks, ProgramFactory, TaskProgram};
 pub use roles::serve_if_asked;
 pub use shutdown::stop_jobs_on_signals;
-pub use submit::{Frontend, submit};
+pub use submit::{Frontend, check_output, submit};
 pub use task::Task;
 
 /// Submission refuses a job that asks for one.

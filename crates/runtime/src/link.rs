@@ -1,19 +1,16 @@
 //! Messages over a stream of bytes: each is its length, little-endian, and then its postcard encoding.
 
 use std::io::{self, BufReader, Read, Write};
-use std::sync::Arc;
-use std::sync::mpsc::channel;
-use std::thread;
 
-use mapmill_job::{AttemptId, IoContext, Result, STACK_BYTES, ToMaster};
+use mapmill_job::{AttemptId, Result, ToMaster};
 use mapmill_master::{Event, WorkerId};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::worker::{self, Control, Site};
+use crate::worker::{Site, WorkerThread};
 
-/// What a worker in another process says.
+/// What a worker says.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum FromWorker {
     Report(AttemptId, ToMaster),
@@ -57,18 +54,7 @@ pub(crate) fn serve_master(
     let (to_master, mut from_master) = (Mutex::new(to_master), BufReader::new(from_master));
     let say = move |message| drop(send(&mut *to_master.lock(), &message));
     let site = site.inspect_err(|error| say(FromWorker::Unfit(error.to_string())))?;
-    let (control, (to_worker, inbox)) = (Arc::<Control>::default(), channel());
-    let stopper = Arc::clone(&control);
-    let work = move || {
-        let served = crate::catch_panic(|| {
-            worker::serve(&site, &control, inbox, &|attempt, report| say(FromWorker::Report(attempt, report)));
-            Ok(())
-        });
-        served.unwrap_or_else(|error| say(FromWorker::Unfit(format!("its worker {error}"))));
-    };
-    let builder = thread::Builder::new().name("mapmill task".into()).stack_size(STACK_BYTES);
-    builder.spawn(work).cannot(|| "start a worker thread".into())?;
-    while receive(&mut from_master).is_ok_and(|message| to_worker.send(message).is_ok()) {}
-    stopper.stop();
+    let worker = WorkerThread::start(site.into(), say)?;
+    while receive(&mut from_master).is_ok_and(|message| worker.tell(message)) {}
     Ok(())
 }

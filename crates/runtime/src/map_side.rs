@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use mapmill_engine::{
-    Batch, Collect, HashPartitioner, MapOutput, Merge, Merger, Partitioner, SegmentWriter, SortBuffer, Sorter, Store,
+    Batch, Collect, HashPartitioner, MapOutput, Merge, Merger, Partitioner, Produce, SegmentWriter, SortBuffer, Sorter,
+    Store,
 };
 use mapmill_job::{Counter, Reporter, Result};
 
@@ -22,9 +23,6 @@ impl Workspace {
         Ok(Self { store: Arc::clone(store), writer: SegmentWriter::new(store)?, buffer: None })
     }
 }
-
-/// Pushes records into a stage.
-type Produce<'a> = &'a mut dyn FnMut(&mut dyn Collect) -> Result<()>;
 
 /// Partitions, combines and sorts what one map emits.
 pub struct MapSide<'a> {

@@ -11,8 +11,8 @@ use mapmill_storage::{FileSystem, copy_tree, is_on_hdfs};
 use crate::JobContext;
 
 /// Helps a program to make its splits.
-pub struct Planner<'a> {
-    pub(crate) job: &'a Arc<JobContext>,
+pub struct Planner {
+    pub(crate) job: Arc<JobContext>,
     /// For a job on a cluster, where on HDFS its local input is copied to.
     pub(crate) uploads: Option<PathBuf>,
     /// The files of each input, by its name. One is listed on first use, because a format need not read files.
@@ -22,9 +22,15 @@ pub struct Planner<'a> {
     pub(crate) findings: Findings,
 }
 
-impl<'a> Planner<'a> {
-    pub(crate) fn new(job: &'a Arc<JobContext>, uploads: Option<PathBuf>) -> Self {
-        Self { job, uploads, listed: BTreeMap::new(), selected: String::new(), findings: Findings::default() }
+impl Planner {
+    pub(crate) fn new(job: &Arc<JobContext>, uploads: Option<PathBuf>) -> Self {
+        Self {
+            job: Arc::clone(job),
+            uploads,
+            listed: BTreeMap::new(),
+            selected: String::new(),
+            findings: Findings::default(),
+        }
     }
 
     /// From now on, the input is the one of this name.
@@ -34,7 +40,7 @@ impl<'a> Planner<'a> {
 
     /// The size of all inputs.
     pub(crate) fn total_bytes(&mut self) -> Result<u64> {
-        let spec = &self.job.spec;
+        let spec = &Arc::clone(&self.job).spec;
         for name in spec.named_inputs.keys().map(String::as_str).chain((!spec.inputs.is_empty()).then_some("")) {
             self.select_input(name);
             self.files()?;
@@ -45,7 +51,7 @@ impl<'a> Planner<'a> {
 
     /// The job.
     pub fn job(&self) -> &Arc<JobContext> {
-        self.job
+        &self.job
     }
 
     /// The rule that suits where the job runs.
@@ -78,7 +84,8 @@ impl<'a> Planner<'a> {
 
     /// The splits of those files, in input order, each with the hosts on which it is best read.
     pub fn file_splits(&mut self, format: InputFormat, rule: SplitRule) -> Result<Vec<(FileSplit, Vec<String>)>> {
-        self.file_splits_with(format, rule, &self.job.spec.settings)
+        let job = Arc::clone(&self.job);
+        self.file_splits_with(format, rule, &job.spec.settings)
     }
 
     /// The same, with other settings than the job's.

@@ -12,12 +12,12 @@ use crate::{JobContext, MapSide, Planner, Task};
 /// A job's code. Each process that runs tasks builds one from the [`JobContext`].
 pub trait TaskProgram: Send + Sync {
     /// Cuts the input into splits, one for each map.
-    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<Split>>;
+    fn splits(&self, planner: &mut Planner) -> Result<Vec<Split>>;
 
     /// Chooses [`JobContext::boundaries`]. What the tasks from `new_task` count or write is thrown away.
     fn boundaries(
         &self,
-        _planner: &mut Planner<'_>,
+        _planner: &mut Planner,
         _new_task: &dyn Fn(Option<Split>) -> Result<Arc<Task>>,
     ) -> Result<Vec<Vec<u8>>> {
         Ok(Vec::new())

@@ -46,12 +46,36 @@ impl Default for Frontend {
 
 /// Starts a job where its settings and the site's say. If it is refused, nothing has run and nothing is left behind.
 pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
+    let notices = apply_site(&mut spec)?;
+    mapmill_formats::output_codec(&spec.settings)?;
+    check_limits(&spec)?;
+    if frontend.detaches && !(spec.settings.is_for_yarn() && matches!(spec.output, Output::Directory { .. })) {
+        return Err(Error::Invalid(NOT_DETACHABLE.into()));
+    }
+    let start = if spec.settings.is_for_yarn() { cluster::start } else { embedded::start };
+    start(spec, frontend, notices).inspect_err(|_| shutdown::yield_to_signal())
+}
+
+/// Refuses an output that [`submit`] would, by staging it and dropping that.
+pub fn check_output(mut spec: JobSpec) -> Result<()> {
+    apply_site(&mut spec)?;
+    let id = embedded::next_job_id();
+    let scratch = make_scratch(&spec, id)?;
+    stage_output(&spec, id, &Files::new(&spec.settings), &scratch, scratch.path()).map(drop)
+}
+
+/// Completes the job's settings, and gives the notices about them.
+fn apply_site(spec: &mut JobSpec) -> Result<Vec<String>> {
     let mut site = Site::from_environment()?;
     // Those directories are the nodes', and a client may lack them.
     site.forget(properties::SCRATCH.name());
     if spec.dialect() == Dialect::Native {
         // With several reducers, `run` would no longer equal the pipeline that it stands for.
         site.forget(properties::REDUCES.name());
+    }
+    if matches!(spec.output, Output::Temporary) {
+        // Such a result is printed, or read as text.
+        site.forget(properties::COMPRESS_OUTPUT.name());
     }
     spec.configuration_files.iter().try_for_each(|file| site.add_file(&local_path(file)?))?;
     let given = spec.settings.clone();
@@ -60,13 +84,7 @@ pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
     if let Program::Commands(commands) = &spec.program {
         notices.extend(mapmill_streaming::advise(commands, &given, &spec.settings));
     }
-    mapmill_formats::output_codec(&spec.settings)?;
-    check_limits(&spec)?;
-    if frontend.detaches && !(spec.settings.is_for_yarn() && matches!(spec.output, Output::Directory { .. })) {
-        return Err(Error::Invalid(NOT_DETACHABLE.into()));
-    }
-    let start = if spec.settings.is_for_yarn() { cluster::start } else { embedded::start };
-    start(spec, frontend, notices).inspect_err(|_| shutdown::yield_to_signal())
+    Ok(notices)
 }
 
 fn check_limits(spec: &JobSpec) -> Result<()> {
@@ -139,7 +157,7 @@ impl Draft<'_> {
         let job = Arc::new(JobContext { id, spec, boundaries, maps: 0, output, variables, here, files: files.into() });
         let mut planner = Planner::new(&job, uploads);
         let job = choose_reducers(&mut planner)?;
-        let mut planner = Planner { job: &job, ..planner };
+        planner.job = Arc::clone(&job);
         let program: Arc<dyn TaskProgram> = program::build(&job, &*frontend.rust_jobs)?.into();
         let splits = catch_panic(|| program.splits(&mut planner))?;
         let inputs = planner.listed.values().flatten().map(|file| &*file.path);
@@ -164,9 +182,9 @@ impl Draft<'_> {
 }
 
 /// For `--reducers auto`: one for each core that the input can keep busy, or on a cluster for each half gigabyte.
-fn choose_reducers(planner: &mut Planner<'_>) -> Result<Arc<JobContext>> {
+fn choose_reducers(planner: &mut Planner) -> Result<Arc<JobContext>> {
     const MOST_ON_A_CLUSTER: u32 = 1000;
-    let mut job = Arc::clone(planner.job);
+    let mut job = Arc::clone(&planner.job);
     if job.spec.settings.get(&properties::AUTO_REDUCES) {
         let bytes: u64 = planner.total_bytes()?;
         let (each, most) =
@@ -178,12 +196,8 @@ fn choose_reducers(planner: &mut Planner<'_>) -> Result<Arc<JobContext>> {
     Ok(job)
 }
 
-fn choose_boundaries(
-    program: &dyn TaskProgram,
-    planner: &mut Planner<'_>,
-    frontend: &Frontend,
-) -> Result<Vec<Vec<u8>>> {
-    let (job, samplers, sampling) = (planner.job, Cell::new(0), OnceCell::new());
+fn choose_boundaries(program: &dyn TaskProgram, planner: &mut Planner, frontend: &Frontend) -> Result<Vec<Vec<u8>>> {
+    let (job, samplers, sampling) = (&Arc::clone(&planner.job), Cell::new(0), OnceCell::new());
     let last = RefCell::new(None::<Arc<Task>>);
     let new_task = |split: Option<Split>| {
         // There can be thousands of samplers, and a directory for each would cost more than its sample.

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::{Sender, channel};
-use std::thread;
+use std::sync::mpsc::Sender;
 
 use mapmill_engine::Store;
-use mapmill_job::{IoContext, Resources, Result, STACK_BYTES, ToWorker};
+use mapmill_job::{Resources, Result, ToWorker};
 use mapmill_master::{Event, JobPlan, Master, Worker, WorkerId};
 use mapmill_streaming::StderrLog;
 
 use crate::shuffle::InPlace;
-use crate::worker::{self, Control, HEARTBEAT, Site, cores_per_reduce};
+use crate::worker::{HEARTBEAT, Site, WorkerThread, cores_per_reduce};
 use crate::{JobContext, TaskProgram};
 
 /// Finds workers for a master.
@@ -119,19 +118,9 @@ impl Threads {
 
 impl WorkerSource for Threads {
     fn start(&self, id: WorkerId, events: Sender<Event>) -> Result<Box<dyn WorkerLink>> {
-        let (site, control, (to_worker, inbox)) = (Arc::clone(&self.0), Arc::<Control>::default(), channel());
-        let link = ThreadLink { to_worker, control: Arc::clone(&control) };
-        let work = move || {
-            let outbox = |attempt, report| drop(events.send(Event::Report(id, attempt, report)));
-            let served = crate::catch_panic(|| {
-                worker::serve(&site, &control, inbox, &outbox);
-                Ok(())
-            });
-            let _ = served.map_err(|error| events.send(Event::WorkerLost(id, format!("its worker {error}"))).is_ok());
-        };
-        let builder = thread::Builder::new().name("mapmill task".into()).stack_size(STACK_BYTES);
-        builder.spawn(work).cannot(|| "start a worker thread".into())?;
-        Ok(Box::new(link))
+        Ok(Box::new(WorkerThread::start(Arc::clone(&self.0), move |message| {
+            drop(events.send(message.into_event(id)))
+        })?))
     }
 
     fn free_partition(&self, partition: u32) {
@@ -139,19 +128,8 @@ impl WorkerSource for Threads {
     }
 }
 
-struct ThreadLink {
-    to_worker: Sender<ToWorker>,
-    control: Arc<Control>,
-}
-
-impl WorkerLink for ThreadLink {
+impl WorkerLink for WorkerThread {
     fn send(&mut self, message: ToWorker) {
-        let _ = self.to_worker.send(message);
-    }
-}
-
-impl Drop for ThreadLink {
-    fn drop(&mut self) {
-        self.control.stop();
+        self.tell(message);
     }
 }

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
 use mapmill_engine::{Merger, ReduceInput, Store};
 use mapmill_job::{
-    Assignment, AttemptId, Counter, Error, FinishedMap, Phase, Result, Split, TaskKind, ToMaster, ToWorker, properties,
+    Assignment, AttemptId, Counter, Error, FinishedMap, IoContext, Phase, Result, STACK_BYTES, Split, TaskKind,
+    ToMaster, ToWorker, properties,
 };
 use mapmill_streaming::{ProcessGroup, StderrLog};
 use parking_lot::Mutex;
 
+use crate::link::FromWorker;
 use crate::map_side::{Workspace, count_spills};
 use crate::program::{run_hook, show_key};
 use crate::pulse::Pulse;
@@ -36,7 +38,7 @@ pub(crate) struct Site {
 
 /// The part of a worker that other threads can reach.
 #[derive(Default)]
-pub(crate) struct Control {
+struct Control {
     group: Arc<ProcessGroup>,
     task: Mutex<Option<Arc<Task>>>,
     is_stopped: AtomicBool,
@@ -44,7 +46,7 @@ pub(crate) struct Control {
 
 impl Control {
     /// Kills the worker's children, and has its attempt fail as soon as user code lets it.
-    pub fn stop(&self) {
+    fn stop(&self) {
         self.is_stopped.store(true, SeqCst);
         self.task.lock().as_ref().inspect(|task| task.reporter.stop());
         self.group.close();
@@ -59,10 +61,43 @@ impl Control {
 }
 
 /// Sends a report to the master.
-pub(crate) type Outbox<'a> = &'a (dyn Fn(AttemptId, ToMaster) + Sync);
+type Outbox<'a> = &'a (dyn Fn(AttemptId, ToMaster) + Sync);
+
+/// A worker on a thread of its own. Dropping this stops it.
+pub(crate) struct WorkerThread {
+    to_worker: Sender<ToWorker>,
+    control: Arc<Control>,
+}
+
+impl WorkerThread {
+    pub fn start(site: Arc<Site>, say: impl Fn(FromWorker) + Send + Sync + 'static) -> Result<Self> {
+        let (control, (to_worker, inbox)) = (Arc::<Control>::default(), channel());
+        let worker = Self { to_worker, control: Arc::clone(&control) };
+        let work = move || {
+            let served = catch_panic(|| {
+                serve(&site, &control, inbox, &|attempt, report| say(FromWorker::Report(attempt, report)));
+                Ok(())
+            });
+            served.unwrap_or_else(|error| say(FromWorker::Unfit(format!("its worker {error}"))));
+        };
+        let builder = thread::Builder::new().name("mapmill task".into()).stack_size(STACK_BYTES);
+        builder.spawn(work).cannot(|| "start a worker thread".into()).map(|_| worker)
+    }
+
+    /// Says whether it is still there to take the message.
+    pub fn tell(&self, message: ToWorker) -> bool {
+        self.to_worker.send(message).is_ok()
+    }
+}
+
+impl Drop for WorkerThread {
+    fn drop(&mut self) {
+        self.control.stop();
+    }
+}
 
 /// Runs attempts until `inbox` closes.
-pub(crate) fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, outbox: Outbox<'_>) {
+fn serve(site: &Site, control: &Control, inbox: Receiver<ToWorker>, outbox: Outbox<'_>) {
     let timeout = Duration::from_millis(site.job.spec.settings.get(&properties::TASK_TIMEOUT).0);
     let heartbeat = if timeout.is_zero() { site.heartbeat } else { site.heartbeat.min(timeout / 5) };
     thread::scope(|scope| {

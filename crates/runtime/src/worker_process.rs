@@ -51,7 +51,7 @@ impl Processes {
         let (socket, workers_end) = UnixStream::pair()?;
         let mut from_worker = BufReader::new(socket.try_clone()?);
         // In a group of its own, Ctrl-C reaches only the master, which then ends the job in good order.
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(mapmill_platform::running_program()?);
         let child = command.arg(roles::WORKER_PROCESS).stdin(OwnedFd::from(workers_end)).process_group(0).spawn()?;
         drop(command);
         let link = ProcessLink { socket, child: Arc::new(Mutex::new(child)) };

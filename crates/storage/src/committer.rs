@@ -88,7 +88,7 @@ impl StagedOutput {
             .try_for_each(|&attempt| self.move_entries(files, &self.attempt_directory(attempt), &gathered))?;
         if marks_success {
             let marker = gathered.join("_SUCCESS");
-            match files.create(&marker, false).and_then(|mut file| file.close()) {
+            match files.write(&marker, b"") {
                 Err(_) if matches!(files.status(&marker), Ok(Some(_))) => {}
                 other => other.at("create", &marker)?,
             }
@@ -144,7 +144,11 @@ impl StagedOutput {
         files.rename(target, &aside)?;
         files.rename(new, target).inspect_err(|_| drop(files.rename(&aside, target)))?;
         // At `new`, a later master would take it for output that is yet to be published.
-        files.rename(&aside, &self.staging.join("replaced"))
+        if files.rename(&aside, &self.staging.join("replaced")).is_err() {
+            // The output is in place, so the job must not fail any more.
+            files.remove(&aside);
+        }
+        Ok(())
     }
 
     /// Several tasks may write in one subdirectory, but not to one file.

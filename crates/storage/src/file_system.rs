@@ -68,6 +68,11 @@ pub trait FileSystem: Send + Sync {
     fn create_directories(&self, path: &Path) -> io::Result<()>;
     /// Makes a file that does not exist yet. `is_durable` says that it will be synced.
     fn create(&self, path: &Path, is_durable: bool) -> io::Result<Box<dyn NewFile>>;
+    /// Makes a file that does not exist yet, with these bytes in it.
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.create(path, false)?;
+        file.write(bytes).and_then(|()| file.close())
+    }
     /// Renames in one step, and never replaces anything.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file or a whole tree as far as it can, and says whether there was one.

@@ -1,6 +1,7 @@
 //! A job's private temporary space.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{IoContext, JobId, Result};
@@ -20,7 +21,8 @@ impl Scratch {
     /// Makes the directory under `parent`, or under the system's temporary directory.
     pub fn create(parent: Option<&Path>, job: JobId) -> Result<Self> {
         let parent = parent.map_or_else(default_parent, Path::to_owned);
-        let lease = fs::create_dir_all(&parent).and_then(|()| Lease::take(&parent.canonicalize()?, job, "scratch"));
+        let made = if parent.is_file() { Err(ErrorKind::NotADirectory.into()) } else { fs::create_dir_all(&parent) };
+        let lease = made.and_then(|()| Lease::take(&parent.canonicalize()?, job, "scratch"));
         lease.at("make scratch space in", &parent).map(|lease| Self { links: None, lease })
     }
 

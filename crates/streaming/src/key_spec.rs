@@ -89,6 +89,11 @@ impl KeySpecs {
         self.specs.iter().filter_map(move |spec| key.get(self.stretch(spec, key)?))
     }
 
+    /// Whether stretches with different bytes can tie, as `1` and `1.0` do.
+    pub fn ties_loosely(&self) -> bool {
+        self.specs.iter().any(|spec| spec.flags.is_numeric || spec.flags.folds_case)
+    }
+
     /// It can end before it starts.
     fn stretch(&self, spec: &KeySpec, key: &[u8]) -> Option<Range<usize>> {
         let first = self.field(key, spec.start.0)?;
@@ -102,15 +107,17 @@ impl KeySpecs {
         (start < key.len()).then(|| start..end.min(key.len()))
     }
 
-    /// `getWordLengths` steps over only the first byte of a separator, which shifts the fields after a longer one.
+    /// Hadoop's `getWordLengths` steps over only the first byte of a separator, which shifts the fields after a longer one.
     #[inline]
     fn field(&self, key: &[u8], number: usize) -> Option<Range<usize>> {
         let find = |from: usize| match self.separator.needle() {
             &[byte] => memchr::memchr(byte, &key[from..]).map(|at| from + at),
             _ => self.separator.find(&key[from..]).map(|at| from + at),
         };
-        let start = (0..number.checked_sub(1)?).try_fold(0, |start, _| Some(find(start)? + 1))?;
-        let shift = (number - 1) * (self.separator.needle().len() - 1);
+        let length = self.separator.needle().len();
+        let step = if self.dialect == Dialect::Hadoop { 1 } else { length };
+        let start = (0..number.checked_sub(1)?).try_fold(0, |start, _| Some(find(start)? + step))?;
+        let shift = (number - 1) * (length - step);
         Some(start + shift..find(start).unwrap_or(key.len()) + shift)
     }
 

@@ -30,7 +30,4 @@ pub use partitioning::Partitioning;
 pub use protocol::{Decoder, Encoder};
 pub use recipe::{OutputFormat, Piped, Recipe, Step};
 pub use sorting::{Sorted, Sorting};
-
-/// Pushes records into a stage.
-pub type Produce<'a> = &'a mut dyn FnMut(&mut dyn mapmill_engine::Collect) -> mapmill_job::Result<()>;
 pub use usage::processor_time;

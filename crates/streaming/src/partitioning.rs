@@ -24,14 +24,16 @@ pub(crate) enum Rule {
     LineFields(Box<KeySpecs>),
     /// Hadoop's `BinaryPartitioner`, with the offsets of the first and the last byte.
     Binary([i64; 2]),
-    /// Hadoop's `TotalOrderPartitioner`, or `--total-order`.
-    Ranges,
+    /// Hadoop's `TotalOrderPartitioner`, whose boundaries are keys as the mapper writes them.
+    GivenRanges,
+    /// `--total-order`, whose boundaries are keys as they are sorted.
+    SampledRanges,
 }
 
 impl Partitioning {
     /// Whether each reducer gets a range of keys, which the job's boundaries give.
     pub fn is_by_range(&self) -> bool {
-        matches!(self.rule, Rule::Ranges)
+        matches!(self.rule, Rule::GivenRanges | Rule::SampledRanges)
     }
 
     /// The partitioner of a job with these ranges, if it has any.
@@ -39,14 +41,14 @@ impl Partitioning {
         WithRanges(self, ranges)
     }
 
-    /// `text` is room to work in.
-    fn hash(&self, key: &[u8], value: &[u8], text: &mut Vec<u8>) -> i32 {
+    /// The buffers are room to work in.
+    fn hash(&self, key: &[u8], value: &[u8], [text, normal]: &mut [Vec<u8>; 2]) -> i32 {
         let hash_fields =
             |specs: &KeySpecs, key: &[u8]| java::hash(0, specs.stretches(key).flatten().map(|&it| i32::from(it as i8)));
         text.clear();
         match &self.rule {
             Rule::Hash(keys) if matches!(self.sorting.0, Order::LineFields(_)) => Kind::Text.hash(keys.key_of(value)),
-            Rule::Hash(_) | Rule::Ranges => self.key_kind.hash(key),
+            Rule::Hash(_) | Rule::GivenRanges | Rule::SampledRanges => self.key_kind.hash(key),
             Rule::KeyFields(specs) => {
                 self.key_kind.write_text(key, text);
                 match String::from_utf8_lossy(text) {
@@ -56,7 +58,13 @@ impl Partitioning {
             }
             Rule::LineFields(specs) => {
                 [key, value].iter().for_each(|field| text.extend_from_slice(field));
-                hash_fields(specs, text)
+                if !specs.ties_loosely() {
+                    return hash_fields(specs, text);
+                }
+                normal.clear();
+                specs.normalise(text, normal);
+                // Most normal forms end alike, which would leave some reducers idle.
+                Kind::Bytes.hash(normal).wrapping_mul(0x2c1b_3c6d) >> 8
             }
             Rule::Binary(offsets) => {
                 let [left, right] = offsets.map(|offset| offset.rem_euclid(key.len().max(1) as i64) as usize);
@@ -71,13 +79,16 @@ struct WithRanges<'a>(&'a Partitioning, RangePartitioner<'a>);
 impl Partitioner for WithRanges<'_> {
     fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> Result<()> {
         let Self(it, ranges) = self;
-        let (records, mut text) = (batch.records().map(|(key, value)| it.sorting.decode(key, value)), Vec::new());
+        let (records, mut text) =
+            (batch.records().map(|(key, value)| it.sorting.decode(key, value)), Default::default());
         let mut hash = |key: &[u8], value: &[u8]| (it.hash(key, value, &mut text) & i32::MAX) as u32 % partitions;
         match (&it.rule, &it.sorting.0, it.key_kind) {
             (Rule::Hash(_), Order::Bytes, Kind::Text) => HashPartitioner.assign(batch, partitions, assigned)?,
             // Hadoop's `TotalOrderPartitioner` compares keys as objects, and `KeyFieldBasedComparator` orders only bytes.
-            (Rule::Ranges, Order::KeyFields(_), _) => assigned.extend(records.map(|it| ranges.partition(it.0) as u32)),
-            (Rule::Ranges, ..) => ranges.assign(batch, partitions, assigned)?,
+            (Rule::GivenRanges, Order::KeyFields(_), _) => {
+                assigned.extend(records.map(|it| ranges.partition(it.0) as u32))
+            }
+            (Rule::GivenRanges | Rule::SampledRanges, ..) => ranges.assign(batch, partitions, assigned)?,
             _ => assigned.extend(records.map(|(key, value)| hash(&key, &value))),
         }
         Ok(())

@@ -103,6 +103,9 @@ impl Recipe {
             Self { dialect, input, mapper, combiner, reducer, output: reader.output()?, kinds, sorting, partitioning };
         if reader.has_reducers {
             recipe.check_kinds()?;
+        } else if dialect == Dialect::Native && reader.asks_for_reducers(commands) {
+            let problem = "with 0 reducers, nothing is sorted, and --reduce and --combine would never run";
+            return Err(Error::Invalid(problem.into()));
         }
         Ok(recipe)
     }
@@ -143,6 +146,12 @@ impl Reader<'_> {
     /// The value of a property that only `streaming` heeds.
     fn hadoop(&self, property: &Property<String>) -> Option<String> {
         self.settings.optional(property).filter(|_| self.dialect == Dialect::Hadoop)
+    }
+
+    fn asks_for_reducers(&self, commands: &Commands) -> bool {
+        let orders = [properties::SORT_BY, properties::PARTITION_BY].map(|it| self.settings.optional(&it));
+        orders.iter().chain([&commands.reducer, &commands.combiner]).any(Option::is_some)
+            || self.settings.get(&properties::TOTAL_ORDER)
     }
 
     /// The class that takes a command's place, if one does.
@@ -242,10 +251,13 @@ impl Reader<'_> {
     fn partition_rule(&self) -> Result<Rule> {
         let (settings, class) = (self.settings, self.settings.optional(&properties::PARTITIONER));
         Ok(match (self.line_fields(&properties::PARTITION_BY)?, class.as_deref().map(|it| (it, class_in(it.trim())))) {
-            _ if settings.get(&properties::TOTAL_ORDER) => Rule::Ranges,
+            _ if settings.get(&properties::TOTAL_ORDER) => Rule::SampledRanges,
             (Some(specs), _) => Rule::LineFields(specs),
             (None, None | Some((_, Some("HashPartitioner")))) => {
                 Rule::Hash(self.keys(&properties::MAP_OUTPUT_SEPARATOR, &properties::MAP_KEY_FIELDS)?)
+            }
+            (None, Some((class, _))) if self.line_fields(&properties::SORT_BY)?.is_some() => {
+                return Err(Error::Invalid(format!("{class} cannot be used with --sort-by; use --partition-by")));
             }
             (None, Some((_, Some("KeyFieldBasedPartitioner")))) => {
                 let leading = |count| if count == 0 { String::new() } else { format!("-k1,{count}") };
@@ -259,7 +271,7 @@ impl Reader<'_> {
             (None, Some((_, Some("BinaryPartitioner")))) => {
                 Rule::Binary([properties::PARTITION_LEFT, properties::PARTITION_RIGHT].map(|it| settings.get(&it)))
             }
-            (None, Some((_, Some("TotalOrderPartitioner")))) => Rule::Ranges,
+            (None, Some((_, Some("TotalOrderPartitioner")))) => Rule::GivenRanges,
             (None, Some((class, _))) => return Err(missing(class)),
         })
     }

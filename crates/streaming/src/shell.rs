@@ -57,6 +57,11 @@ pub(crate) fn invocation(text: &str, has_bash: bool) -> Result<Vec<String>> {
     Ok(vec![shell.into(), "-c".into(), script])
 }
 
+/// Whether these words are such an invocation, with checks in front of the text.
+pub(crate) fn is_watched(words: &[String]) -> bool {
+    words.last().is_some_and(|script| script.contains("__mapmill_"))
+}
+
 /// Gives "no match" the status of a broken pipe: still false in a condition, but no failure. Where `set -e` would end
 /// the script on it, the status stays, because a script that stops half-way must not pass.
 const GREP_WRAPPER: &str = r#"

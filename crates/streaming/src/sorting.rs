@@ -1,10 +1,9 @@
 //! An order of fields, as keys that the engine can sort by their bytes.
 
-use mapmill_engine::{Batch, BatchBuffer, Collect, Field, Merge};
+use mapmill_engine::{Batch, BatchBuffer, Collect, Field, Merge, Produce};
 use mapmill_formats::Kind;
 use mapmill_job::{Error, Result};
 
-use crate::Produce;
 use crate::key_spec::{KeySpec, KeySpecs};
 
 /// How records are changed for the shuffle, and changed back.
@@ -44,9 +43,7 @@ impl Sorting {
                     [key, value].iter().for_each(|field| field.append_to(&mut line));
                     push(&mut buffer, |out| specs.normalise(&line, out), line[..].into());
                 }
-                if buffer.is_full() {
-                    buffer.flush(next)?;
-                }
+                buffer.flush_if_full(next)?;
             }
             Ok(())
         })?;

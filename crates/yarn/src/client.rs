@@ -26,7 +26,9 @@ const FAILOVER_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Application<'a> {
     /// Its id, from [`Client::new_job`].
     pub id: JobId,
-    /// Give its name, queue, priority and tags.
+    /// What the ResourceManager calls it.
+    pub name: &'a str,
+    /// Give its queue, priority and tags.
     pub settings: &'a Settings,
     /// What its master needs.
     pub master: Resources,
@@ -123,10 +125,10 @@ impl Client {
     }
 
     /// Submits an application. Doing so twice does no harm.
-    pub fn submit(&self, Application { id, settings, master, launch }: &Application<'_>) -> Result<()> {
+    pub fn submit(&self, Application { id, name, settings, master, launch }: &Application<'_>) -> Result<()> {
         let context = messages::SubmissionContext {
             id: (*id).into(),
-            name: settings.optional(&properties::JOB_NAME).unwrap_or_else(|| "mapmill".into()),
+            name: (*name).into(),
             queue: settings.get(&properties::QUEUE).trim().into(),
             priority: settings.optional(&properties::PRIORITY).map(|it| messages::Priority { value: it.0 }),
             master: launch.context(),

@@ -16,11 +16,9 @@ pub(crate) fn addresses(settings: &Settings, (property, default_port): Port) -> 
         let text = |words| settings.text(&format!("yarn.resourcemanager.{words}{suffix}")).map(str::trim);
         let address = text(property).or(text("hostname")).or(suffix.is_empty().then_some("0.0.0.0"));
         let missing = || Error::Invalid(format!("yarn.resourcemanager.hostname{suffix} is not set"));
-        let has_port = |it: &str| it.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        address.map(|it| if has_port(it) { it.to_owned() } else { format!("{it}:{default_port}") }).ok_or_else(missing)
+        address.map(|it| mapmill_rpc::with_port(it, default_port)).ok_or_else(missing)
     };
-    let is_replicated =
-        settings.text("yarn.resourcemanager.ha.enabled").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"));
+    let is_replicated = settings.says("yarn.resourcemanager.ha.enabled", "true");
     let ids: Vec<_> = settings.list("yarn.resourcemanager.ha.rm-ids").filter(|_| is_replicated).collect();
     if ids.is_empty() { Ok(vec![address("")?]) } else { ids.iter().map(|id| address(&format!(".{id}"))).collect() }
 }

@@ -220,10 +220,10 @@ impl Scheduler {
     }
 
     /// Ends the application, whose page from now on is this one.
-    pub fn finish(&mut self, state: &JobState, page: Option<String>) -> Result<()> {
+    pub fn finish(&mut self, state: &JobState, failure: String, page: Option<String>) -> Result<()> {
         let (final_status, diagnostics) = match state {
             JobState::Succeeded => (1, String::new()),
-            JobState::Failed(failure) => (2, failure.to_string()),
+            JobState::Failed(_) => (2, failure),
             JobState::Killed | JobState::Running => (3, "the job's client killed it".into()),
         };
         let request = messages::FinishRequest { diagnostics, tracking_url: page.unwrap_or_default(), final_status };

@@ -41,6 +41,7 @@ pub const RANK: Job = Job::new("grep-rank", |_| {
 });
 
 pub fn run(Arguments { input, output, regex }: Arguments, runner: &Runner) -> Result<()> {
+    let rank = runner.submission(RANK).output(output).check_output()?;
     let counts = runner.run(runner.submission(SEARCH).input(input).header(false).parameter("regex", regex))?;
-    runner.run(runner.submission(RANK).input_from(&counts).output(output)).map(drop)
+    runner.run(rank.input_from(&counts)).map(drop)
 }

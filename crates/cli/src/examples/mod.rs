@@ -121,6 +121,12 @@ impl Runner {
 
 impl Examples {
     pub fn execute(self) -> Result<()> {
+        let follows_up =
+            matches!(self.example, Example::Grep(_) | Example::Pi(_) | Example::Pagerank(_) | Example::Teravalidate(_));
+        anyhow::ensure!(
+            !(follows_up && self.options.detach),
+            "this example has more to do after its job, so it cannot be detached"
+        );
         let runner = &Runner { detaches: self.options.detach, properties: self.options.properties().collect() };
         let plain = |paths: Paths, job| runner.run(runner.configure(paths.of(job))).map(drop);
         match self.example {

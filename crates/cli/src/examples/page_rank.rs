@@ -95,6 +95,7 @@ pub const RANK: Job = Job::new("pagerank-rank", |job| {
 });
 
 pub fn run(Arguments { tolerance, paths }: Arguments, runner: &Runner) -> Result<()> {
+    let rank = runner.submission(RANK).output(paths.output).check_output()?;
     let mut graph = runner.run(runner.submission(BUILD).inputs(&paths.inputs).header(false))?;
     let pages = graph.counters().user("pagerank", "pages").max(1) as f64;
     let share =
@@ -107,5 +108,5 @@ pub fn run(Arguments { tolerance, paths }: Arguments, runner: &Runner) -> Result
         }
         ensure!(step < MOST_STEPS, "the ranks have not converged after {MOST_STEPS} steps");
     }
-    runner.run(runner.submission(RANK).input_from(&graph).parameter("pages", pages).output(paths.output)).map(drop)
+    runner.run(rank.input_from(&graph).parameter("pages", pages)).map(drop)
 }

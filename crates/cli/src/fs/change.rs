@@ -1,6 +1,7 @@
 //! The commands that make, move, remove and give away files.
 
 use std::io::{Write, stdout};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use mapmill_storage::{FileSystem, split_uri};
@@ -28,7 +29,7 @@ pub(super) fn remove(shell: &mut Shell, operands: &[String]) -> Result<()> {
         let is_root =
             split_uri(path).map_or_else(|| path.canonicalize().is_ok_and(|it| it.parent().is_none()), |it| it.1 == "/");
         ensure!(!is_root, "`{shown}': will not delete the root directory");
-        ensure!(path.file_name().is_some(), "`{shown}': will not delete `.' or `..'");
+        ensure!(Path::new(shown).file_name().is_some(), "`{shown}': will not delete `.' or `..'");
         if !shell.has("skipTrash") {
             if let Some(place) = shell.files.move_to_trash(path).about(shown)? {
                 say(format_args!("Moved: '{shown}' to trash at: {place}"));
@@ -74,7 +75,7 @@ pub(super) fn touch(shell: &mut Shell, operands: &[String]) -> Result<()> {
             Some(found) if found.attributes.isdir => bail!("`{given}': Is a directory"),
             Some(found) if found.attributes.length > 0 => bail!("`{given}': Not a zero-length file"),
             Some(_) => Ok(()),
-            None => shell.files.create(&path, false).and_then(|mut file| file.close()).about(given),
+            None => shell.files.write(&path, b"").about(given),
         });
         shell.note(made);
     }

@@ -1,7 +1,8 @@
 //! The commands that move bytes.
 
+use std::ffi::OsString;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write, stdout};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use mapmill_formats::{InputFile, InputFormat, Records, SplitReader, SplitRule, decompress, recognise, split_files};
@@ -35,7 +36,7 @@ pub(super) fn text(shell: &mut Shell, operands: &[String]) -> Result<()> {
     shell.for_each(operands, |shell, item| {
         let (mut file, mut head) = (open(shell, item)?, Vec::new());
         file.by_ref().take(16).read_to_end(&mut head).about(&item.shown)?;
-        if matches!(head[..], [b'S', b'E', b'Q', ..=6, ..]) {
+        if mapmill_formats::starts_sequence_file(&head) {
             return print_sequence_file(shell, item);
         }
         let codec =
@@ -48,7 +49,7 @@ fn print_sequence_file(shell: &Shell, item: &Item) -> Result<()> {
     let status =
         shell.files.status(&item.path).and_then(|it| Ok(it.ok_or(io::ErrorKind::NotFound)?)).about(&item.shown)?;
     let input = InputFile { path: item.path.clone(), spooled_from: None, version: status.version, block_size: None };
-    let spec = JobSpec::new(Program::Rust { name: String::new(), parameters: Default::default() });
+    let spec = JobSpec::new(Program::NONE);
     let (format, mut records, mut out) =
         (InputFormat::SequenceAsText, Records::default(), io::BufWriter::new(stdout().lock()));
     for (split, _) in
@@ -154,16 +155,34 @@ fn copy_item(shell: &Shell, source: &Item, path: &Path, shown: &str) -> Result<(
 fn write_whole(shell: &Shell, source: &mut dyn Read, path: &Path, shown: &str, may_replace: bool) -> Result<()> {
     let existing = shell.look_up(shown, path)?;
     ensure!(existing.as_ref().is_none_or(|it| may_replace && !it.attributes.isdir), "`{shown}': File exists");
-    let (files, mut draft) = (&shell.files, path.as_os_str().to_owned());
-    draft.push(format!(".{}._COPYING_", std::process::id()));
-    let draft = PathBuf::from(draft);
+    if existing.is_some() && is_stream(path) {
+        let stream = std::fs::File::options().append(true).open(path);
+        return stream.and_then(|mut stream| io::copy(source, &mut stream)).map(drop).about(shown);
+    }
+    // The dot keeps a job from taking it for input.
+    let mut name = OsString::from(".");
+    name.extend([path.file_name().unwrap_or_default(), format!(".{}._COPYING_", std::process::id()).as_ref()]);
+    let (files, draft) = (&shell.files, path.with_file_name(name));
     let written = copy_into(source, &mut *files.create(&draft, false).about(shown)?);
-    let placed = written.and_then(|_| match existing {
-        Some(_) if !is_on_hdfs(path) => std::fs::rename(&draft, path),
-        Some(_) => files.delete(path, false).and_then(|()| files.rename(&draft, path)),
-        None => files.rename(&draft, path),
-    });
+    let placed = match (written, existing) {
+        (Err(error), _) => Err(error),
+        (Ok(_), None) => files.rename(&draft, path),
+        (Ok(_), Some(_)) if !is_on_hdfs(path) => std::fs::rename(&draft, path),
+        (Ok(_), Some(_)) => match files.delete(path, false) {
+            // The draft is now the only copy.
+            Ok(()) => return files.rename(&draft, path).about(&draft.to_string_lossy()),
+            failed => failed,
+        },
+    };
     placed.inspect_err(|_| _ = files.remove(&draft)).about(shown)
+}
+
+/// A pipe, a device or an open descriptor, which is to be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file())
+        || path
+            .parent()
+            .is_some_and(|it| it == "/dev" || it.ends_with("fd") && (it.starts_with("/dev") || it.starts_with("/proc")))
 }
 
 pub(super) fn merge(shell: &mut Shell, operands: &[String]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mapmill_job::{JobSpec, JobState, Output, Program, TaskId, TaskKind, properties};
+use mapmill_job::{Commands, JobSpec, JobState, Output, Program, TaskId, TaskKind, properties};
 use mapmill_runtime::{Frontend, RunningJob};
 use serde::{Deserialize, Serialize};
 
@@ -76,9 +76,15 @@ pub fn replay(id: Option<String>) -> Result<()> {
     std::env::set_current_dir(&directory)
         .with_context(|| format!("cannot enter {}, where the job ran", directory.display()))?;
 
-    let has_combiner = matches!(&spec.program, Program::Commands(commands) if commands.combiner.is_some());
     // Without reducers, a map's output can be printed. With them, its combiner runs.
-    let reducers = if task.kind == TaskKind::Map && !has_combiner { 0 } else { spec.reducers() };
+    let mut reducers = spec.reducers();
+    if let (TaskKind::Map, Program::Commands(commands @ Commands { combiner: None, .. })) =
+        (task.kind, &mut spec.program)
+    {
+        (reducers, commands.reducer) = (0, None);
+        let orders = [properties::SORT_BY.name(), properties::PARTITION_BY.name(), properties::TOTAL_ORDER.name()];
+        orders.into_iter().for_each(|name| spec.settings.unset(name));
+    }
     let once = [(properties::MAP_ATTEMPTS.name(), "1"), (properties::REDUCE_ATTEMPTS.name(), "1")];
     let here = [(properties::FRAMEWORK.name(), "local"), (properties::REDUCES.name(), &reducers.to_string())];
     spec.settings.set(properties::JOB_NAME.name(), &format!("Replay of {name}"))?;

@@ -32,6 +32,8 @@ fn sigpipe_and_no_match_are_not_failures() {
     assert_eq!(place.run(&["--reduce", "sh python | head -n 1"]).succeeds(), "0000000\n");
     place.run(&["--reduce", "sh python | cat"]).fails_with("stage 1");
     assert_eq!(place.run(&["--reduce", "cat | head -n 1"]).succeeds(), "0000000\n");
+    place.run(&["--map", "cat | sh -c 'kill -s PIPE $$'"]).fails_with("stage 2").says("SIGPIPE");
+    place.run(&["--map", "sh -c 'head -n 1; exit 141'"]).fails_with("status 141");
 }
 
 #[test]
@@ -90,6 +92,7 @@ fn the_reducer_runs_for_every_partition_and_the_mapper_for_every_file() {
     assert_eq!(place.run(&["--reduce", "echo $mapreduce_task_partition", "--reducers", "3"]).succeeds(), "0\n1\n2\n");
     assert_eq!(place.run(&["--map", "printf x", "--reducers", "0"]).succeeds(), "x");
     place.run(&["--reduce", "cat", "--reducers", "0"]).fails_with("would never run");
+    place.run(&["--reduce", "cat", "-Dnone=0", "-Dmapreduce.job.reduces=${none}"]).fails_with("would never run");
 }
 
 #[test]

@@ -91,3 +91,11 @@ fn an_example_that_needs_one_reducer_keeps_it_with_reducers_auto() {
     place.mapmill(&["example", "top", "-k", "2", "in", "out", "--reducers", "auto", "-j", "2"]).succeeds();
     assert_eq!(place.list("out"), ["_SUCCESS", "part-00000"]);
 }
+
+#[test]
+fn a_chain_is_refused_before_its_first_job_if_its_output_exists() {
+    let place = Place::new();
+    place.shell("mkdir out; $MAPMILL example grep missing out x").fails_with("already exists");
+    place.shell("$MAPMILL example grep missing new/deep x").fails_with("missing");
+    place.assert_holds(&["out"]);
+}

@@ -31,6 +31,14 @@ fn nothing_is_replaced_unasked() {
 }
 
 #[test]
+fn a_pipe_or_a_descriptor_is_written_to_and_not_replaced() {
+    let place = Place::with_input("new\n");
+    let script = r#"mkfifo pipe; cat pipe & "$MAPMILL" fs -getmerge in pipe; wait; test -p pipe
+        echo old >log; "$MAPMILL" fs -getmerge in /dev/fd/3 3>>log; cat log"#;
+    assert_eq!(place.shell(script).succeeds(), "new\nold\nnew\n");
+}
+
+#[test]
 fn shims_stand_in_for_hadoop_and_replace_nothing_else() {
     let place = Place::with_input("b\na\n");
     place.mapmill(&["shim", "it's here"]).succeeds();

@@ -124,6 +124,12 @@ fn a_table_is_split_only_once_its_header_is_known() {
     assert_eq!(run("sed -n 1p", &["--header"]).succeeds(), "name\n".repeat(3));
     assert_eq!(run("sed -n 1p", &["--no-header"]).succeeds().lines().count(), 3);
     assert_eq!(run("sed -n 1p", &["--no-header", "--no-split"]).succeeds(), "name\n");
+
+    place.write("big", format!("name\n{}", numbers(500_000)));
+    place.mapmill(&["run", "-i", "big", "-o", "packed", "--reducers", "0", "--compress", "bz2"]).succeeds();
+    std::fs::rename(place.path("packed/part-00000.bz2"), place.path("t.csv.bz2")).unwrap();
+    let packed = place.mapmill(&["run", "-i", "t.csv.bz2", "--map", "sed 1d", "-Dmapred.max.split.size=50000"]);
+    assert!(packed.says("goes whole to one map").succeeds() == numbers(500_000));
 }
 
 #[test]

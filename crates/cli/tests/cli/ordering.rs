@@ -102,3 +102,36 @@ fn a_total_order_keeps_each_group_of_a_secondary_sort_on_one_reducer() {
         assert_eq!(place.run(&options).succeeds(), expected, "{order}");
     }
 }
+
+#[test]
+fn fields_that_tie_in_partition_by_go_to_one_reducer() {
+    let rows = (0..200).flat_map(|it| [format!("{it}\tkey{it}\n"), format!("0{it}.0\tKEY{it}\n")]);
+    let place = Place::with_input(rows.collect::<String>());
+    for fields in ["-k1,1n", "-k2,2f"] {
+        place.run(&["-o", "out", "--overwrite", "--partition-by", fields, "--reducers", "4"]).succeeds();
+        for part in parts(&place) {
+            let [lower, upper] =
+                ["key", "KEY"].map(|word| Vec::from_iter(part.lines().filter_map(|it| Some(it.split_once(word)?.1))));
+            assert!(
+                lower.len() > 25 && lower.len() == upper.len() && lower.iter().all(|it| upper.contains(it)),
+                "{fields}"
+            );
+        }
+    }
+}
+
+#[test]
+fn hadoops_settings_for_fields_work_with_the_options_or_are_refused() {
+    let place = Place::with_input((0..500).map(|it| format!("{}:::{it}\n", it % 7)).collect::<String>());
+    let by_last = place.run(&["-Dstream.map.output.field.separator=::", "--sort-by", "-k2.2,2n"]);
+    assert_eq!(by_last.succeeds(), place.read("in"));
+
+    let library = "org.apache.hadoop.mapred.lib.KeyFieldBased";
+    place.write("in", numbers(500));
+    let comparator = format!("-Dmapreduce.job.output.key.comparator.class={library}Comparator");
+    let options =
+        [&comparator, "-Dmapreduce.partition.keycomparator.options=-k1,1nr", "--total-order", "--reducers", "4"];
+    assert_eq!(place.run(&options).succeeds(), place.shell("sort -r in").succeeds());
+    let partitioner = format!("-Dmapred.partitioner.class={library}Partitioner");
+    place.run(&[&partitioner, "--sort-by", "-k1,1", "--reducers", "2"]).fails_with("use --partition-by");
+}

@@ -186,6 +186,16 @@ impl Compressor {
         for_encoder!(&mut self.0, it => it.write_all(bytes).map(|()| it.get_mut()), out => out.write_all(bytes).map(|()| out))
     }
 
+    /// Compresses bytes as a member of their own. Nothing may have been written before.
+    pub(crate) fn pack(&mut self, codec: Compression, plain: &[u8]) -> io::Result<Vec<u8>> {
+        self.write(plain)?;
+        match &mut self.0 {
+            // By default each record of a SequenceFile is a member, and making an encoder costs more than using it.
+            Encoder::Deflate(encoder) => encoder.reset(Vec::new()),
+            _ => std::mem::replace(self, Self::new(codec)?).finish(),
+        }
+    }
+
     /// Gives the rest.
     pub fn finish(self) -> io::Result<Vec<u8>> {
         for_encoder!(self.0, it => it.finish(), out => Ok(out))

@@ -15,3 +15,8 @@ const ESCAPE: [u8; 4] = [0xff; 4];
 const MARK_BYTES: usize = 20;
 /// The bytes between marks, and so the smallest useful split.
 pub(crate) const MARK_INTERVAL: u64 = 100 << 10;
+
+/// Whether a file that starts with these bytes is a SequenceFile, and not text that starts with the same letters.
+pub fn is_start(head: &[u8]) -> bool {
+    matches!(head.strip_prefix(MAGIC), Some([..=VERSION, ..]))
+}

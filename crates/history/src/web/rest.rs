@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::{Query, State as Shared};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use mapmill_job::{AttemptId, TaskKind};
+use mapmill_job::{AttemptId, HADOOP_VERSION, TaskKind};
 use serde_json::{Value, json};
 
 use super::{Refusal, Site, not_found, off_the_runtime};
@@ -44,7 +44,7 @@ fn route(site: &Site, path: &[&str], parameters: &Parameters) -> Result<Value, R
     let (job, path) = match path {
         [] | ["info"] => {
             let version = concat!("mapmill ", env!("CARGO_PKG_VERSION"));
-            let info = json!({"startedOn": *STARTED, "hadoopVersion": "3.4.2", "hadoopBuildVersion": version, "hadoopVersionBuiltOn": ""});
+            let info = json!({"startedOn": *STARTED, "hadoopVersion": HADOOP_VERSION, "hadoopBuildVersion": version, "hadoopVersionBuiltOn": ""});
             return Ok(json!({"historyInfo": info}));
         }
         ["mapreduce", "jobs"] => return jobs(site.archive.list()?, parameters),

@@ -1,5 +1,7 @@
 //! Reads what `ordered` writes.
 
+use std::borrow::Cow;
+
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::ordered::{LONG_NUMBER, SIGNED_ZERO, WRAPS_REVERSE};
@@ -216,7 +218,10 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'_> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((seed.deserialize(self.unsigned::<u32>()?.into_deserializer())?, self))
+        let (_index, length) = (self.unsigned::<u32>()?, self.unsigned()?);
+        let name = self.bytes.split_off(..length).ok_or_else(mismatch)?;
+        let name: Cow<'_, [u8]> = if self.mask == 0 { name.into() } else { name.iter().map(|byte| !byte).collect() };
+        Ok((seed.deserialize(str::from_utf8(&name).map_err(|_| mismatch())?.into_deserializer())?, self))
     }
 }
 

@@ -5,7 +5,10 @@ mod ordered;
 mod text;
 mod walk;
 
+use std::any::type_name;
+use std::cmp::Reverse;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use mapmill_job::Error as JobError;
 use serde::Serialize;
@@ -61,11 +64,13 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 /// name gives it away. The compiler works this out, so it costs nothing at run time.
 #[inline(always)]
 fn is_reverse<T: ?Sized>() -> bool {
-    let name = std::any::type_name::<T>().as_bytes();
+    let name = type_name::<T>().as_bytes();
     let ([b'&', b'&', name @ ..] | [b'&', name @ ..] | name) = name;
-    name.starts_with(b"core::cmp::Reverse<")
-        || name.starts_with(b"alloc::boxed::Box<core::cmp::Reverse<")
-        || name.starts_with(b"alloc::sync::Arc<core::cmp::Reverse<")
+    // The compiler is asked for these names too, since another release of it may spell them otherwise.
+    let starts_as = |sample: &str, end: &str| name.starts_with(&sample.as_bytes()[..sample.len() - end.len()]);
+    starts_as(type_name::<Reverse<()>>(), "()>")
+        || starts_as(type_name::<Box<Reverse<()>>>(), "()>>")
+        || starts_as(type_name::<Arc<Reverse<()>>>(), "()>>")
 }
 
 #[cfg(test)]

@@ -8,10 +8,11 @@
 //! | text | itself if it is the whole value, as in Hadoop's `Text`; otherwise with 0 as `00 01`, then `00 00` |
 //! | sequence, map | 1 before each element, and 0 after the last |
 //! | option, newtype | 0 for none; otherwise 1, or 2 before a `Reverse`, and then the value |
-//! | tuple, struct, enum | the variant's index, then each field |
+//! | tuple, struct | each field |
+//! | enum | the variant's index, the length of its name, the name, and then each field |
 //! | `Reverse` | the complement of its value's |
 //!
-//! These bytes never outlive a job, so the encoding is free to change.
+//! Typed files store these bytes, so a change needs a new version of their format.
 
 use super::Result;
 use super::walk::Format;
@@ -85,8 +86,12 @@ impl Format for Encoder<'_> {
         self.out.extend_from_slice(&[0, 0]);
     }
 
-    fn variant(&mut self, index: u32, _: &str) {
+    /// The index gives the order. A decoder goes by the name, because serde numbers variants in another way for it once
+    /// one is skipped.
+    fn variant(&mut self, index: u32, name: &str) {
         self.unsigned(index.into());
+        self.unsigned(name.len() as u128);
+        self.out.extend_from_slice(name.as_bytes());
     }
 
     fn none(&mut self) {

@@ -11,9 +11,15 @@ use crate::{Datum, Lend};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Shape {
+    #[serde(skip)]
+    #[expect(dead_code, reason = "it shifts the numbers of the others")]
+    Unknown,
     Point,
     Named(String),
-    Sized { width: i16, tags: Vec<String> },
+    Sized {
+        width: i16,
+        tags: Vec<String>,
+    },
     Ranked(Rank, Option<Reverse<String>>),
 }
 
@@ -98,6 +104,16 @@ fn what_is_lent_encodes_as_what_it_stands_for() {
     check((&[1u8, 0][..], &Reverse(-3i8)), (vec![1u8, 0], Reverse(-3i8)));
 }
 
+/// Typed files hold these bytes.
+#[test]
+fn the_stored_encoding_does_not_change() {
+    let numbers = (7u8, 300u64, -1i32, -300i64, 0.5f32, true);
+    assert_eq!(bytes_of(&numbers), b"\x07\xf1\x01\x2c\x7f\x0e\xfe\xd4\xbf\xe0\0\0\0\0\0\0\x01");
+    let compounds = ("a\0", vec![5u8], None::<u8>, Some(Reverse(1u8)), Shape::Named("n".into()));
+    assert_eq!(bytes_of(&compounds), b"a\0\x01\0\0\x01\x05\0\0\x02\xfe\x02\x05Namedn\0\0");
+    assert_eq!(bytes_of(&"a\0"), b"a\0");
+}
+
 #[test]
 fn types_that_cannot_come_back_whole_are_refused() {
     #[derive(Serialize)]
@@ -112,7 +128,8 @@ fn types_that_cannot_come_back_whole_are_refused() {
 #[test]
 fn text_has_a_field_for_each_part() {
     let mut out = Vec::new();
-    let value = ("a", (), None::<u8>, b"bytes".to_vec(), vec![-1, 2], 0.5f32, Shape::Named("n".into()), true);
+    let value =
+        ("a", (), None::<u8>, b"bytes".to_vec(), &b"slice"[..], vec![-1, 2], 0.5f32, Shape::Named("n".into()), true);
     TextLine::new(&mut out, b"|").add(&value).unwrap();
-    assert_eq!(String::from_utf8(out).unwrap(), "a||bytes|-1|2|0.5|Named|n|true");
+    assert_eq!(String::from_utf8(out).unwrap(), "a||bytes|slice|-1|2|0.5|Named|n|true");
 }

@@ -1,5 +1,7 @@
 //! Takes a serde value apart into the few things that a format has to write.
 
+use std::any::type_name;
+
 use serde::{Serialize, ser};
 
 use super::{Error, Result, is_reverse};
@@ -23,7 +25,7 @@ pub(super) trait Format {
     fn reversed(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         write(self)
     }
-    /// Around the elements of a `Vec<u8>`, which serde gives one number at a time.
+    /// Around the elements of a `Vec<u8>` or `[u8]`, which serde gives one number at a time.
     fn byte_sequence(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         write(self)
     }
@@ -123,7 +125,8 @@ impl<F: Format> ser::Serializer for Walker<'_, F> {
             items.into_iter().try_for_each(|item| ser::SerializeSeq::serialize_element(&mut walker, &item))?;
             ser::SerializeSeq::end(walker)
         };
-        if std::any::type_name::<I>() == "&alloc::vec::Vec<u8>" { self.0.byte_sequence(write) } else { write(self.0) }
+        let is_bytes = type_name::<I>() == type_name::<&Vec<u8>>() || type_name::<I>() == type_name::<&[u8]>();
+        if is_bytes { self.0.byte_sequence(write) } else { write(self.0) }
     }
 
     #[inline(always)]

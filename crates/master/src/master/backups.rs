@@ -48,7 +48,7 @@ impl Master {
         };
         let room = (alone.len() / 10).max(10).saturating_sub(paired.len() / 2);
         let mut gains: Vec<_> = alone.into_iter().filter_map(|busy| Some((gain(busy)?, busy))).collect();
-        gains.sort_by(|left, right| right.0.total_cmp(&left.0));
+        gains.sort_by(|left, right| right.0.total_cmp(&left.0).then(left.1.attempt.cmp(&right.1.attempt)));
         gains.into_iter().take(room).map(|(_, busy)| (busy.attempt.task.index, busy.worker.host.clone())).collect()
     }
 }

@@ -20,7 +20,7 @@ use super::job_file::{self, JobFile};
 use super::staging::{StagingArea, remote_file};
 use super::{credentials, program_cache};
 use crate::context::Here;
-use crate::handle::Shared;
+use crate::shared::Shared;
 use crate::shipping::{Shipment, archives, sources_for_cluster};
 use crate::submit::{Draft, Prepared, make_scratch, stage_output};
 use crate::{ClusterJob, Frontend, JobContext, RunningJob, roles};
@@ -77,7 +77,9 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     let launch = Launch::new(&remote_files, roles::YARN_MASTER, &credentials, settings);
     let shared = Shared::begin(id, notices, &events);
     shared.publish(status);
-    let application = Application { id, settings, master: job.spec.master_resources(), launch: &launch };
+    // All of the cluster's users see the name, so it is the masked one, and never the commands.
+    let name = if settings.optional(&properties::JOB_NAME).is_some() { &job_file.head.name } else { "mapmill" };
+    let application = Application { id, name, settings, master: job.spec.master_resources(), launch: &launch };
     let tracking_url = submit_until_accepted(&client, &application)?.tracking_url;
     output.hand_over();
     lease.hand_over();
@@ -109,7 +111,6 @@ pub(crate) fn kill(job: JobId) -> Result<bool> {
 
 fn check_supported(spec: &JobSpec) -> Result<()> {
     roles::check_can_serve("on YARN")?;
-    let is_set = |name| spec.settings.text(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
     let problem = match &spec.output {
         Output::Directory { path, .. } if !is_on_hdfs(&resolve(path, &spec.settings)?) => {
             format!(
@@ -117,7 +118,7 @@ fn check_supported(spec: &JobSpec) -> Result<()> {
                 path.display()
             )
         }
-        _ if spec.reducers() > 0 && is_set("mapreduce.shuffle.ssl.enabled") => {
+        _ if spec.reducers() > 0 && spec.settings.says("mapreduce.shuffle.ssl.enabled", "true") => {
             "mapmill cannot shuffle over TLS, which mapreduce.shuffle.ssl.enabled asks for".into()
         }
         _ => return Ok(()),
@@ -158,7 +159,9 @@ fn is_small(spec: &JobSpec, plan: &JobPlan) -> bool {
 /// Every node reads these files at once.
 fn with_submit_replication(settings: &Settings) -> Result<Settings> {
     let mut settings = settings.clone();
-    settings.set("dfs.replication", &settings.get(&properties::SUBMIT_REPLICATION).to_string()).map(|()| settings)
+    settings
+        .set(properties::REPLICATION.name(), &settings.get(&properties::SUBMIT_REPLICATION).to_string())
+        .map(|()| settings)
 }
 
 /// Gives the shipment as a container will have it, and adds what its node must copy to `remote_files`.

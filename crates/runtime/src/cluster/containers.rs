@@ -15,7 +15,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::follower::WAIT_NOTICE;
 use super::server::Server;
-use crate::handle::Shared;
+use crate::shared::Shared;
 use crate::supply::WorkerSupply;
 
 /// What Hadoop's `RackResolver` calls a rack that it does not know.

@@ -14,7 +14,7 @@ use mapmill_yarn::{ApplicationReport, ApplicationState, Client, Secret};
 
 use super::server::Update;
 use super::{handshake, staging};
-use crate::handle::Shared;
+use crate::shared::Shared;
 use crate::{JobContext, link};
 
 /// How long a job waits before its user hears why.

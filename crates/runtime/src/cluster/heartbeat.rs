@@ -13,7 +13,7 @@ use signal_hook::consts::SIGTERM;
 use signal_hook::iterator::Signals;
 
 use crate::JobContext;
-use crate::handle::Shared;
+use crate::shared::Shared;
 
 /// Grants come only in the answer to a later call, so calls are frequent while anything is asked for.
 const EAGER_HEARTBEAT: Duration = Duration::from_millis(50);

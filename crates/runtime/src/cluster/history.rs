@@ -8,7 +8,7 @@ use std::thread;
 use mapmill_history::record::{Finished, Record};
 use mapmill_history::{Archive, Job, Recorder, Shelf, StockFiles, Summary};
 use mapmill_job::{Error, IoContext, JobId, JobStatus, Result, Settings, properties};
-use mapmill_storage::{FileSystem, Files, copy_into, resolve};
+use mapmill_storage::{FileSystem, Files, resolve};
 use mapmill_yarn::{ApplicationState, Client};
 
 use super::job_file::{self, JobFile};
@@ -37,8 +37,7 @@ fn give_to_stock_server(job: &JobContext, history: &Job) -> Result<Option<String
     let inbox = resolve(settings.optional(&properties::STOCK_HISTORY).unwrap_or_else(usual).trim().as_ref(), settings)?;
     let (directory, StockFiles([(conf_name, conf), (name, events)])) =
         (inbox.join(&history.summary.user), StockFiles::of(history));
-    let write =
-        |name: &str, bytes: &[u8]| copy_into(&mut &*bytes, &mut *files.create(&directory.join(name), false)?).map(drop);
+    let write = |name: &str, bytes: &[u8]| files.write(&directory.join(name), bytes);
     let give = || -> io::Result<bool> {
         if files.status(&directory)?.is_none() {
             if files.status(&inbox)?.is_none() {
@@ -66,11 +65,16 @@ pub(super) fn rescue(job: &JobContext, directory: &Path, status: &JobStatus) -> 
         return Ok(());
     }
     let (mut summary, mut log, live) = read_staged(job.files(), directory)?;
-    let totals = Job::read(summary.clone(), &log, &live)?.totals;
-    let last = Finished { totals, ..Recorder::last_record(&job.spec, status) };
-    (summary.state, summary.finished) = (last.state, Some(last.at));
-    log.extend(Record::Finished(last).to_line());
+    end_log(&mut summary, &mut log, &live, Recorder::last_record(&job.spec, status))?;
     archive(job, &summary, &log).map(drop)
+}
+
+/// Ends a log for a master that has not, with the totals that it had reached.
+fn end_log(summary: &mut Summary, log: &mut Vec<u8>, live: &[u8], last: Finished) -> Result<()> {
+    let totals = Job::read(summary.clone(), log, live)?.totals;
+    (summary.state, summary.finished) = (last.state, Some(last.at));
+    log.extend(Record::Finished(Finished { totals, ..last }).to_line());
+    Ok(())
 }
 
 /// A staged job as if it were running, its log and its latest progress.
@@ -110,14 +114,8 @@ impl ClusterHistory {
         if let Some(ApplicationState::Ended(state, time)) = report.map(|report| report.state) {
             let JobFile { job, .. } = JobFile::read(&self.files, &directory.join(job_file::NAME))?;
             let at = time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-            let totals = Job::read(summary.clone(), &log, &live)?.totals;
-            let last = Finished {
-                at,
-                totals,
-                ..Recorder::last_record(&job.spec, &JobStatus { state, ..JobStatus::default() })
-            };
-            summary.state = last.state;
-            log.extend(Record::Finished(last).to_line());
+            let last = Recorder::last_record(&job.spec, &JobStatus { state, ..JobStatus::default() });
+            end_log(&mut summary, &mut log, &live, Finished { at, ..last })?;
         }
         Job::read(summary, &log, &live).map(Some)
     }

@@ -38,8 +38,7 @@ pub(super) struct JobFile {
 impl JobFile {
     pub fn write(&self, files: &dyn FileSystem) -> Result<PathBuf> {
         let (path, bytes) = (self.directory.join(NAME), [link::frame(&VERSION), link::frame(self)].concat());
-        let written = files.create(&path, false).and_then(|mut file| file.write(&bytes).and_then(|()| file.close()));
-        written.at("write", &path).map(|()| path)
+        files.write(&path, &bytes).at("write", &path).map(|()| path)
     }
 
     pub fn read(files: &dyn FileSystem, path: &Path) -> Result<Self> {

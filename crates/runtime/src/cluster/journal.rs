@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::handle::Shared;
 use crate::link;
+use crate::shared::Shared;
 
 const OUTCOMES: &str = "mapmill.outcomes-";
 const PROGRESS: &str = "mapmill.progress-";
@@ -111,10 +111,7 @@ impl Journal {
 
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let [path, partial] = [name, &format!(".{name}-{}", self.master)].map(|name| self.directory.join(name));
-        let written = self.files.create(&partial, false).and_then(|mut file| {
-            file.write(&link::frame(value))?;
-            file.close()
-        });
+        let written = self.files.write(&partial, &link::frame(value));
         written.and_then(|()| self.files.rename(&partial, &path)).at("write", &path)
     }
 

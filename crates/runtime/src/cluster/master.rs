@@ -20,7 +20,7 @@ use super::job_file::{self, JobFile};
 use super::server::{self, Server};
 use super::{Journal, history, journal, node, page, staging};
 use crate::driver::Driver;
-use crate::handle::Shared;
+use crate::shared::Shared;
 use crate::supply::{OnThisMachine, Threads, WorkerSupply};
 use crate::{Frontend, JobContext, ProgramFactory, TaskProgram, machine, program, roles};
 
@@ -169,8 +169,9 @@ impl Seat {
         if DISMISSAL.get().is_none() {
             server.await_client(self.started + LINGER);
         }
+        let masked_failure = Recorder::last_record(&job.spec, &status).failure;
         if DISMISSAL.get().is_none()
-            && scheduler.finish(&status.state, page).inspect_err(|it| eprintln!("{it}")).is_err()
+            && scheduler.finish(&status.state, masked_failure, page).inspect_err(|it| eprintln!("{it}")).is_err()
         {
             dismiss(job, &self.events);
         }
@@ -218,6 +219,7 @@ fn log(job: JobId, started: Instant, events: &[JobEvent]) {
             JobEvent::AttemptFailed { failure, .. } => failure.to_string(),
             JobEvent::AttemptKilled(attempt, reason) => format!("{} was killed: {reason}", attempt.name(job)),
             JobEvent::Notice(notice) => notice.clone(),
+            other => format!("{other:?}"),
         };
         eprintln!("{:9.1} s  {line}", started.elapsed().as_secs_f64());
     }

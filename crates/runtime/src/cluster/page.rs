@@ -46,8 +46,7 @@ fn is_proxy(host: &str, peer: IpAddr) -> bool {
 /// The users who may see the page, unless all may, as in Hadoop's `JobACLsManager`. Groups are not known here.
 fn viewers(settings: &Settings) -> Option<Vec<String>> {
     let list = settings.get(&properties::VIEWERS);
-    let is_enforced =
-        settings.text("mapreduce.cluster.acls.enabled").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"));
+    let is_enforced = settings.says("mapreduce.cluster.acls.enabled", "true");
     let named = list.split(' ').next().unwrap_or_default().split(',').filter(|name| !name.is_empty()).map(String::from);
     (is_enforced && list.trim() != "*").then(|| named.chain([mapmill_rpc::user_name(settings)]).collect())
 }

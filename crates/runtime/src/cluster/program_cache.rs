@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use mapmill_job::{IoContext, JobId, Result, Settings, properties};
-use mapmill_storage::{FileSystem, Files, copy_into};
+use mapmill_storage::{FileSystem, Files};
 use sha2::{Digest, Sha256};
 
 use super::staging::StagingArea;
@@ -28,8 +28,8 @@ pub(super) fn upload(files: &Files, area: &StagingArea, job_directory: &Path, se
         return Ok(path);
     }
     let _ = remove_unused(files, area, &cache);
-    let written = files.create(&draft, false).and_then(|mut file| copy_into(&mut &bytes[..], &mut *file));
-    match written.and_then(|_| files.create_directory(&cache)).and_then(|()| files.rename(&draft, &path)) {
+    let written = files.write(&draft, &bytes);
+    match written.and_then(|()| files.create_directory(&cache)).and_then(|()| files.rename(&draft, &path)) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(path),
         other => other.at("upload the program to", &path).map(|()| path),
     }
@@ -38,14 +38,15 @@ pub(super) fn upload(files: &Files, area: &StagingArea, job_directory: &Path, se
 /// Only when the user has no other job, which might be an old one that still starts containers.
 fn remove_unused(files: &Files, area: &StagingArea, cache: &Path) -> io::Result<()> {
     if files.list(&area.path)?.iter().filter_map(|entry| JobId::parse(entry.name.to_str()?)).count() == 1 {
-        let programs = files.hdfs(cache)?.list_attributes(cache)?;
-        for program in programs.iter().filter(|it| it.access_time.max(it.modification_time) < millis_ago(UNUSED)) {
-            files.remove(&cache.join(program.path.rsplit('/').next().unwrap_or_default()));
+        for (path, it) in files.list_attributes(cache)? {
+            if it.access_time.max(it.modification_time) < millis_ago(UNUSED) {
+                files.remove(&path);
+            }
         }
     }
     Ok(())
 }
 
 fn millis_ago(age: Duration) -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age).as_millis() as u64
+    mapmill_history::now().saturating_sub(age.as_millis() as u64)
 }

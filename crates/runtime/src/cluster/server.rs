@@ -20,8 +20,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::handshake;
 use crate::JobContext;
-use crate::handle::Shared;
 use crate::link::{self, FromWorker};
+use crate::shared::Shared;
 
 const UPDATE_PERIOD: Duration = Duration::from_millis(200);
 /// When a worker's connection closes, YARN soon tells why, which is a better cause to report.

@@ -56,9 +56,8 @@ impl StagingArea {
     /// Winds up the jobs whose master died when no client was there to do it. Then it prunes the history as
     /// `settings` say. It is a courtesy, so it cannot fail.
     pub fn sweep(&self, client: &Client, own: JobId, settings: &Settings) {
-        let Ok(entries) = self.files.hdfs(&self.path).and_then(|hdfs| hdfs.list_attributes(&self.path)) else { return };
-        for entry in entries {
-            let name = entry.path.rsplit('/').next().and_then(JobId::parse).filter(|job| *job != own);
+        for (path, entry) in self.files.list_attributes(&self.path).unwrap_or_default() {
+            let name = path.file_name().and_then(|name| JobId::parse(name.to_str()?)).filter(|job| *job != own);
             let changed = SystemTime::UNIX_EPOCH + Duration::from_millis(entry.modification_time);
             name.map(|job| self.sweep_job(client, job, changed));
         }

@@ -23,11 +23,7 @@ const LONGEST_KEY: usize = 16 << 10;
 
 type NewTask<'a> = &'a dyn Fn(Option<Split>) -> Result<Arc<Task>>;
 
-pub(super) fn choose(
-    program: &CommandProgram,
-    planner: &mut Planner<'_>,
-    new_task: NewTask<'_>,
-) -> Result<Vec<Vec<u8>>> {
+pub(super) fn choose(program: &CommandProgram, planner: &mut Planner, new_task: NewTask<'_>) -> Result<Vec<Vec<u8>>> {
     let job = Arc::clone(planner.job());
     if !job.spec.settings.get(&properties::TOTAL_ORDER) {
         return read_partition_file(program, &job);
@@ -142,11 +138,10 @@ fn read_partition_file(program: &CommandProgram, job: &JobContext) -> Result<Vec
         if mapmill_storage::is_on_hdfs(&path) { path.into() } else { format!("file:{}", path.display()).into() }
     };
     // As for `run`, a name that starts with an underscore is read if it is spelt out.
-    let program_kind = mapmill_job::Program::Rust { name: String::new(), parameters: Default::default() };
     let spec = JobSpec {
         inputs: vec![shipped.map_or(name.clone().into(), uri)],
         whole_files: true,
-        program: program_kind,
+        program: Program::NONE,
         ..job.spec.clone()
     };
     let inputs = list_inputs(job.files(), &spec.inputs, &spec, &job.here.scratch.join("partitions"))?.files;

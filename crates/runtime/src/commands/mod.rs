@@ -109,7 +109,7 @@ impl CommandProgram {
 }
 
 impl TaskProgram for CommandProgram {
-    fn splits(&self, planner: &mut Planner<'_>) -> Result<Vec<Split>> {
+    fn splits(&self, planner: &mut Planner) -> Result<Vec<Split>> {
         let Recipe { input, dialect, .. } = self.recipe;
         let rule = match dialect {
             _ if input.is_combined() => SplitRule::Combined,
@@ -140,7 +140,7 @@ impl TaskProgram for CommandProgram {
 
     fn boundaries(
         &self,
-        planner: &mut Planner<'_>,
+        planner: &mut Planner,
         new_task: &dyn Fn(Option<Split>) -> Result<Arc<Task>>,
     ) -> Result<Vec<Vec<u8>>> {
         let is_needed = self.recipe.partitioning.is_by_range() && planner.job().spec.reducers() > 1;
@@ -197,6 +197,17 @@ impl TaskProgram for CommandProgram {
             (Step::Class(ReducerClass::Identity), OutputFormat::Text(encoder)) => {
                 task.reporter.count(counter, records);
                 task.write_part(|part| self.feed_partition(task, input, encoder, part))
+            }
+            (Step::Class(class), OutputFormat::Text(encoder)) => {
+                let reduce = |merge: &mut Merge, outlet: &mut Outlet<'_>| {
+                    let keys = class.reduce(*kinds, Sorted(merge, sorting), &mut |batch: Batch<'_>| {
+                        task.reporter.count(counter, batch.spans.len() as u64);
+                        output::write_text(batch, encoder, class.kinds(*kinds), outlet)
+                    });
+                    keys.map(|keys| task.reporter.count(Counter::ReduceInputGroups, keys))
+                };
+                task.reporter.count(counter, 0);
+                task.write_part(|part| input.read_in_ranges(&reduce, part))
             }
             (Step::Class(class), format) => output::write_records(task, format, class.kinds(*kinds), counter, |next| {
                 let keys = input.read_whole(|merge| class.reduce(*kinds, Sorted(merge, sorting), next))?;

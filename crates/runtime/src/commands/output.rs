@@ -3,7 +3,7 @@
 use mapmill_engine::{Batch, Collect, Outlet};
 use mapmill_formats::{Kinds, SequenceWriter, count_lines};
 use mapmill_job::{Compression, Counter, IoContext, Result, properties};
-use mapmill_streaming::{Feed, OutputFormat};
+use mapmill_streaming::{Encoder, Feed, OutputFormat};
 
 use super::by_key::ByKey;
 use crate::Task;
@@ -42,12 +42,7 @@ pub(super) fn write_records(
     };
     match format {
         OutputFormat::Text(encoder) => task.write_part(|part| {
-            Outlet::drain_to(part, |outlet| {
-                produce(&mut |batch: Batch<'_>| {
-                    batch.records().for_each(|(key, value)| encoder.write(kinds, key, value, &mut outlet.bytes));
-                    outlet.flush_if_full()
-                })
-            })
+            Outlet::drain_to(part, |outlet| produce(&mut |batch: Batch<'_>| write_text(batch, encoder, kinds, outlet)))
         }),
         OutputFormat::Sequence => task.write_file(&task.attempt.task.part_name(), Compression::None, |part| {
             Outlet::drain_to(part, |outlet| write_sequence(task, kinds, produce, outlet))
@@ -55,6 +50,11 @@ pub(super) fn write_records(
         OutputFormat::Null => produce(&mut |_: Batch<'_>| Ok(())),
         OutputFormat::Verbatim => unreachable!("`run` has only commands, whose bytes are not taken apart"),
     }
+}
+
+pub(super) fn write_text(batch: Batch<'_>, encoder: &Encoder, kinds: Kinds, outlet: &mut Outlet<'_>) -> Result<()> {
+    batch.records().for_each(|(key, value)| encoder.write(kinds, key, value, &mut outlet.bytes));
+    outlet.flush_if_full()
 }
 
 fn write_sequence(

@@ -72,7 +72,12 @@ impl Hdfs {
     pub fn create_private_directory(&self, path: &Path) -> io::Result<()> {
         // The NameNode would give the same mode to the directories above.
         path.parent().map_or(Ok(()), |parent| self.create_directories(parent))?;
-        block_on(self.client.mkdirs(inside(path)?, 0o700, false)).map_err(to_io)
+        self.make_directory(path, 0o700, false)
+    }
+
+    fn make_directory(&self, path: &Path, mode: u32, makes_parents: bool) -> io::Result<()> {
+        let path = inside(path)?;
+        change(|_| block_on(self.client.mkdirs(path, mode, makes_parents)))
     }
 
     /// Sets a path's mode.
@@ -85,8 +90,11 @@ impl Hdfs {
     }
 
     pub(crate) fn delete(&self, path: &Path, is_recursive: bool) -> io::Result<()> {
-        let was_there = block_on(self.client.delete(inside(path)?, is_recursive)).map_err(to_io)?;
-        if was_there { Ok(()) } else { Err(to_io(HdfsError::FileNotFound(String::new()))) }
+        let path = inside(path)?;
+        change(|may_be_done| match block_on(self.client.delete(path, is_recursive))? || may_be_done {
+            true => Ok(()),
+            false => Err(HdfsError::FileNotFound(String::new())),
+        })
     }
 
     pub(crate) fn move_to_trash(&self, path: &Path) -> io::Result<Option<String>> {
@@ -131,11 +139,11 @@ impl FileSystem for Hdfs {
     }
 
     fn create_directory(&self, path: &Path) -> io::Result<()> {
-        block_on(self.client.mkdirs(inside(path)?, 0o777, false)).map_err(to_io)
+        self.make_directory(path, 0o777, false)
     }
 
     fn create_directories(&self, path: &Path) -> io::Result<()> {
-        block_on(self.client.mkdirs(inside(path)?, 0o777, true)).map_err(to_io)
+        self.make_directory(path, 0o777, true)
     }
 
     fn create(&self, path: &Path, _: bool) -> io::Result<Box<dyn NewFile>> {
@@ -147,11 +155,11 @@ impl FileSystem for Hdfs {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        match block_on(self.client.rename(inside(from)?, inside(to)?, false)) {
-            // The answer was lost, but the rename may have happened.
-            Err(HdfsError::IOError(_)) if self.status(from)?.is_none() && self.status(to)?.is_some() => Ok(()),
-            other => other.map_err(to_io),
-        }
+        let (old, new) = (inside(from)?, inside(to)?);
+        let is_done = || matches!((self.status(from), self.status(to)), (Ok(None), Ok(Some(_))));
+        change(
+            |may_be_done| if may_be_done && is_done() { Ok(()) } else { block_on(self.client.rename(old, new, false)) },
+        )
     }
 
     fn remove(&self, path: &Path) -> bool {
@@ -173,6 +181,21 @@ impl NewFile for FileWriter {
     fn close(&mut self) -> io::Result<()> {
         block_on(FileWriter::close(self)).map_err(to_io)
     }
+}
+
+/// hdfs-native does not repeat a change whose answer was lost, as in a failover. `call` is told when that has happened.
+fn change(call: impl Fn(bool) -> Result<(), HdfsError>) -> io::Result<()> {
+    const RETRIES: usize = 5;
+    let mut may_be_done = false;
+    for _ in 0..RETRIES {
+        match call(may_be_done) {
+            Err(HdfsError::IOError(_)) => may_be_done = true,
+            Err(HdfsError::RPCError(class, _)) if class.ends_with("RetriableException") => {}
+            answer => return answer.map_err(to_io),
+        }
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    call(may_be_done).map_err(to_io)
 }
 
 fn inside(uri: &Path) -> io::Result<&str> {
@@ -203,5 +226,5 @@ fn to_io(error: HdfsError) -> io::Error {
         HdfsError::RPCError(_, message) | HdfsError::FatalRPCError(_, message) => (ErrorKind::Other, message),
         other => (ErrorKind::Other, other.to_string()),
     };
-    io::Error::new(kind, message.split("\n\tat ").next().unwrap_or_default().trim())
+    io::Error::new(kind, mapmill_rpc::without_stack_trace(&message))
 }

@@ -40,9 +40,7 @@ impl NameNode {
             pair.filter_map(|id| address_of(format!("{authority}.{id}"))).map(Into::into).collect();
         let name_service = (!addresses.is_empty()).then(|| authority.to_owned());
         if addresses.is_empty() {
-            let address = address_of(authority.into()).unwrap_or(authority);
-            let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-            addresses.push(if has_port { address.into() } else { format!("{address}:{DEFAULT_PORT}") });
+            addresses.push(mapmill_rpc::with_port(address_of(authority.into()).unwrap_or(authority), DEFAULT_PORT));
         }
         let shared_name = name_service.as_ref().map(|name| format!("ha-hdfs:{name}"));
         let token_service = shared_name.clone().unwrap_or_else(|| mapmill_rpc::token_service(&addresses[0], settings));
@@ -68,7 +66,7 @@ impl NameNode {
 
     fn call<T: Message + Default>(&self, method: &str, request: &impl Message) -> io::Result<T> {
         let patience = if self.name_service.is_some() { PAIR_PATIENCE } else { Duration::ZERO };
-        block_on(self.service.call(method, request, patience)).map_err(|error: CallError| io::Error::other(error))
+        block_on(self.service.call(method, request, patience)).map_err(refusal)
     }
 }
 

@@ -43,7 +43,7 @@ impl Emitter<'_> {
             Ok::<_, Error>(())
         };
         self.0.push(|out| encode(key, out), |out| encode(value, out))?;
-        if self.0.is_full() { self.0.flush(self.1) } else { Ok(()) }
+        self.0.flush_if_full(self.1)
     }
 }
 
@@ -82,8 +82,10 @@ impl MapperClass {
                 let invalid =
                     |why: &dyn std::fmt::Display| Error::Invalid(format!("{}: {why}", properties::REGEX.name()));
                 let pattern = settings.optional(&properties::REGEX).ok_or_else(|| invalid(&"RegexMapper needs it"))?;
-                let (regex, group) =
-                    (java::regex(&pattern).map_err(|it| invalid(&it))?, settings.get(&properties::REGEX_GROUP));
+                let (regex, group) = (
+                    Regex::new(&java::pattern(&pattern)).map_err(|it| invalid(&it))?,
+                    settings.get(&properties::REGEX_GROUP),
+                );
                 if group as usize >= regex.captures_len() {
                     return Err(invalid(&format_args!("it has no group {group}")));
                 }
@@ -114,10 +116,15 @@ impl MapperClass {
                     // Java's `StringTokenizer` knows the same white space.
                     Self::TokenCount => java_text(kinds[1], &value).split_ascii_whitespace().try_for_each(count),
                     Self::Regex(regex, group) => {
-                        java::matches(regex, &java_text(kinds[1], &value)).try_for_each(|found| {
+                        let text = java_text(kinds[1], &value);
+                        java::matches(regex, &text).try_for_each(|found| {
+                            let wanted = match group {
+                                0 => Some(found),
+                                _ => regex.captures_at(&text, found.start()).and_then(|groups| groups.get(*group)),
+                            };
                             let unmatched =
-                                || Error::User(format!("group {group} is not part of the match `{}`", &found[0]));
-                            count(found.get(*group).ok_or_else(unmatched)?.as_str())
+                                || Error::User(format!("group {group} is not part of the match `{}`", found.as_str()));
+                            count(wanted.ok_or_else(unmatched)?.as_str())
                         })
                     }
                     Self::Selection(selection, ignores_key) => {

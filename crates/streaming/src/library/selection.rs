@@ -17,7 +17,7 @@ pub struct Selection {
 impl Selection {
     pub(super) fn new(settings: &Settings, property: &Property<String>) -> Result<Self> {
         let (separator, spec) = (settings.get(&properties::SELECTION_SEPARATOR), settings.get(property));
-        let pattern = mapmill_formats::java::regex(&separator);
+        let pattern = Regex::new(&mapmill_formats::java::pattern(&separator));
         let pattern =
             pattern.map_err(|error| Error::Invalid(format!("{}: {error}", properties::SELECTION_SEPARATOR.name())))?;
         let invalid = || Error::Invalid(format!("{} must be of the form 3,1-2:4-, not `{spec}`", property.name()));

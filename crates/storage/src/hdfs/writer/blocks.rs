@@ -14,15 +14,15 @@ use super::pipeline::{Breakdown, Outbox, Packets, Pipeline, Stage};
 use crate::hdfs::messages::{self, DataNodeInfo, ExtendedBlock, LocatedBlock, Permission};
 use crate::hdfs::name_node::{NameNode, refusal};
 
-/// Long enough for a failover, and for DataNodes to report a block.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// For a failover, about as long as Hadoop's client has, and for DataNodes to report a block.
+const PATIENCE: Duration = Duration::from_secs(180);
 const LEASE_PERIOD: Duration = Duration::from_secs(30);
-/// For how long a file keeps away from a DataNode that has failed it.
+/// For how long a file keeps away from a DataNode that would not take a block.
 const EXCLUSION: Duration = Duration::from_secs(600);
 /// How often a block is placed again when its DataNodes will not take it.
 const PLACEMENT_RETRIES: usize = 3;
 
-pub(super) struct OpenFile {
+pub(super) struct LeasedFile {
     name_node: Arc<NameNode>,
     style: Arc<Style>,
     path: String,
@@ -34,14 +34,15 @@ pub(super) struct OpenFile {
     pub is_erasure_coded: bool,
 }
 
-/// The DataNodes that have failed a file, and when.
+/// The DataNodes that have refused a file, and when.
 type Excluded = Vec<(DataNodeInfo, Instant)>;
 
-impl OpenFile {
+impl LeasedFile {
     pub async fn create(name_node: &Arc<NameNode>, style: &Arc<Style>, path: &str) -> io::Result<Self> {
         const ONLY_IF_ABSENT: u32 = 1;
+        const OVERWRITE: u32 = 2;
         let client = format!("mapmill-{:032x}", fastrand::u128(..));
-        let request = messages::Create {
+        let mut request = messages::Create {
             path: path.into(),
             masked: Permission { mode: style.mode },
             client: client.clone(),
@@ -51,7 +52,15 @@ impl OpenFile {
             block_size: style.block_size,
             unmasked: Permission { mode: 0o666 },
         };
-        let messages::Created { file } = name_node.service.call("create", &request, PATIENCE).await.map_err(refusal)?;
+        let messages::Created { file } = loop {
+            match name_node.service.call("create", &request, PATIENCE).await {
+                // No other file has this client, so an answer was lost, and the call came twice.
+                Err(error) if error.says("is already the current lease holder") && request.flags == ONLY_IF_ABSENT => {
+                    request.flags |= OVERWRITE;
+                }
+                answer => break answer.map_err(refusal)?,
+            }
+        };
         Ok(Self {
             name_node: Arc::clone(name_node),
             style: Arc::clone(style),
@@ -104,9 +113,9 @@ impl OpenFile {
         let (mut located, pipeline) = self.place_block(previous, &outbox, excluded).await?;
         let mut outcome = pipeline.send(&mut outbox).await;
         while let Err(Breakdown { culprit, cause }) = outcome {
-            excluded.push((located.remove(culprit), Instant::now()));
-            // The NameNode makes up the replicas once the block is whole. Like Hadoop, this does not trust one of three.
-            if located.replicas.len() < if self.style.replication >= 3 { 2 } else { 1 } {
+            // The NameNode makes up the replicas once the block is whole.
+            located.remove(culprit);
+            if located.replicas.len() < self.style.fewest_replicas {
                 return Err(cause);
             }
             outcome = match self.resume_block(&mut located, &outbox).await? {
@@ -176,7 +185,11 @@ impl OpenFile {
             located.block = ExtendedBlock { generation, ..old.clone() };
             let (client, new) = (self.client.clone(), located.block.clone());
             let request = messages::UpdatePipeline { client, old, new, nodes, storages };
-            self.call::<()>("updatePipeline", &request).await.map_err(refusal)?;
+            match self.call::<()>("updatePipeline", &request).await {
+                // The call came twice.
+                Err(error) if error.says("does not have a larger generation stamp") => {}
+                answer => answer.map_err(refusal)?,
+            }
         }
         Ok(pipeline)
     }

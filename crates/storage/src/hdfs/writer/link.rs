@@ -49,23 +49,24 @@ pub(super) async fn connect(
     stream.set_nodelay(true)?;
     let (reader, writer) = stream.into_split();
     let mut inbound = Inbound { stream: BufReader::new(reader), seal: Seal::None, unread: BytesMut::new() };
-    let (mut outbound, needs_privacy) =
-        (Outbound(writer, Seal::None), key.is_some() || style.protection == Protection::Privacy);
+    let (mut outbound, least) =
+        (Outbound(writer, Seal::None), if key.is_some() { Protection::Privacy } else { style.protection });
     let (user, password) = match key {
         Some(key) => (format!("{} {} {}", key.id, key.pool, BASE64_STANDARD.encode(key.nonce)), key.key),
         // Only root can listen at a low port, which Hadoop takes as proof enough.
         None if style.protection == Protection::None || node.transfer_port < 1024 => return Ok((inbound, outbound)),
+        None if token.identifier.is_empty() => return Ok((inbound, outbound)),
         None => (BASE64_STANDARD.encode(&token.identifier), token.password.clone()),
     };
     let session = DigestSaslSession::new("hdfs".into(), "0".into(), user, BASE64_STANDARD.encode(password));
-    (inbound.seal, outbound.1) = negotiate(session, needs_privacy, &mut inbound, &mut outbound).await?;
+    (inbound.seal, outbound.1) = negotiate(session, least, &mut inbound, &mut outbound).await?;
     Ok((inbound, outbound))
 }
 
 /// Gives the seals of what comes in and of what goes out.
 async fn negotiate(
     mut session: DigestSaslSession,
-    needs_privacy: bool,
+    least: Protection,
     inbound: &mut Inbound,
     outbound: &mut Outbound,
 ) -> io::Result<(Seal, Seal)> {
@@ -73,7 +74,7 @@ async fn negotiate(
     outbound.send(&0xDEAD_BEEF_u32.to_be_bytes()).await?;
     let challenge = exchange(Handshake::default(), inbound, outbound).await?;
     let (payload, _) = session.step(Some(&challenge.payload)).map_err(io::Error::other)?;
-    if needs_privacy && !session.supports_encryption() {
+    if least == Protection::Privacy && !session.supports_encryption() {
         return Err(io::Error::other("it does not encrypt, as the site's settings say it must"));
     }
     let offer = session.supports_encryption().then(|| CipherOption { suite: AES_CTR, ..CipherOption::default() });
@@ -84,6 +85,9 @@ async fn negotiate(
         // In and out are as the DataNode sees them, and it wrapped the keys in this order.
         let sending = cipher(&session.decode(chosen.in_key()).map_err(io::Error::other)?, chosen.in_iv())?;
         return Ok((cipher(&session.decode(chosen.out_key()).map_err(io::Error::other)?, chosen.out_iv())?, sending));
+    }
+    if least == Protection::Integrity && !session.has_security_layer() {
+        return Err(io::Error::other("it does not sign what it sends, as the site's settings say it must"));
     }
     let shared = session.has_security_layer().then(|| Arc::new(Mutex::new(session)));
     Ok((shared.clone().map_or(Seal::None, Seal::Wrapped), shared.map_or(Seal::None, Seal::Wrapped)))

@@ -15,14 +15,14 @@ use mapmill_rpc::block_on;
 use tokio::sync::mpsc::{Sender, channel};
 use tokio::task::JoinHandle;
 
-use self::blocks::OpenFile;
+use self::blocks::LeasedFile;
 use self::pipeline::{PACKET_BYTES, Packet};
 pub(super) use self::style::Style;
 use super::name_node::NameNode;
 use crate::NewFile;
 
 /// How many packets may wait for the network.
-const QUEUE: usize = 8;
+const QUEUE: usize = 4;
 
 pub(super) struct HdfsWriter {
     style: Arc<Style>,
@@ -37,7 +37,7 @@ pub(super) struct HdfsWriter {
 impl HdfsWriter {
     /// Gives `None`, and leaves an empty file, where files are erasure-coded.
     pub fn create(name_node: &Arc<NameNode>, style: &Arc<Style>, path: &str) -> io::Result<Option<Self>> {
-        let file = block_on(OpenFile::create(name_node, style, path))?;
+        let file = block_on(LeasedFile::create(name_node, style, path))?;
         if file.is_erasure_coded {
             return block_on(file.complete(None)).map(|()| None);
         }

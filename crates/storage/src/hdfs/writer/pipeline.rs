@@ -19,10 +19,12 @@ use crate::hdfs::messages::{self, DataNodeId, EncryptionKey, ExtendedBlock, Loca
 /// Four times Hadoop's, since much of a DataNode's work is per packet.
 pub(super) const PACKET_BYTES: u64 = 256 << 10;
 /// How many packets may be unacknowledged. They are kept, to be sent again.
-const WINDOW: usize = 20;
+const WINDOW: usize = 14;
 /// Each node waits this much longer than the one after it, so that the nearest to a silent node names it.
 const TIMEOUT_PER_NODE: Duration = Duration::from_secs(5);
 const HEARTBEAT: i64 = -1;
+/// Half of the usual time-out of DataNodes, which need not be the client's.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const SUCCESS: i32 = 0;
 
 /// A stretch of a block.
@@ -166,20 +168,19 @@ impl Pipeline {
             }
             while !*is_closing {
                 let is_whole = *has_file_ended || taken == block_size;
-                // A node closes its replica on the last packet, and could not take the ones before it again.
-                until_at_most(if is_whole { 0 } else { WINDOW }).await;
-                let next = if is_whole {
-                    Ok(Some(Packet::new(*taken, Vec::new(), 1)))
-                } else {
-                    timeout(patience / 2, next_of(packets)).await
-                };
-                match next.map(|packet| packet.map(Arc::new)) {
+                let next = timeout(LONGEST_SILENCE.min(patience / 2), async {
+                    // A node closes its replica on the last packet, and could not take the ones before it again.
+                    until_at_most(if is_whole { 0 } else { WINDOW }).await;
+                    if is_whole { Some(Packet::new(*taken, Vec::new(), 1)) } else { next_of(packets).await }
+                });
+                match next.await.map(|packet| packet.map(Arc::new)) {
                     Ok(Some(packet)) => {
                         (*taken, *is_closing) = (packet.end(), is_whole);
                         unacknowledged.lock().push_back(Arc::clone(&packet));
                         packet.send(packet.offset as i64, &mut outbound).await?;
                     }
                     Ok(None) => *has_file_ended = true,
+                    // Also while a node is silent: those before it would give up on this client, and be blamed.
                     Err(_) => Packet::new(0, Vec::new(), 1).send(HEARTBEAT, &mut outbound).await?,
                 }
             }
