@@ -11,6 +11,10 @@ SUM_COUNTS = (
     """ { sum += $2 } END { if (NR) print word "\\t" sum }'"""
 )
 RUN = '"$MAPMILL" run -i "$IN" -o "$OUT"'
+TWO_REDUCERS = "-Dmapreduce.job.reduces=2"
+MRJOB = '"$PYTHON" "$BENCH/jobs/mr_count.py" --python-bin "$PYTHON" --no-bootstrap-mrjob'
+# Makes mapmill the `hadoop` of the command that follows.
+SHIM = '"$MAPMILL" shim "$TMPDIR/shim"; PATH="$TMPDIR/shim/bin:$PATH"'
 COPY = "-mapper cat -reducer cat"
 WRITE_AND_SYNC = {"copy and sync": 'dd if="$IN" of="$OUT" bs=1M conv=fsync'}
 

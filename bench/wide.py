@@ -4,10 +4,13 @@ from commands import (
     COPY,
     KEYS_THEN_LINES,
     MB,
+    MRJOB,
     RUN,
+    SHIM,
     SORT,
     SPLIT_WORDS,
     SUM_COUNTS,
+    TWO_REDUCERS,
     Workload,
     example,
     gnu_sort,
@@ -28,6 +31,7 @@ CODECS = {
     "zst": "ZStandardCodec",
 }
 MAPRED = "org.apache.hadoop.mapred"
+LINES_PER_MAP = "-Dmapreduce.input.lineinputformat.linespermap=250000"
 DECODED = '"$MAPMILL" fs -text "$@"'
 
 
@@ -107,17 +111,26 @@ def python_count() -> Workload:
 
 
 def mrjob_count() -> Workload:
-    script = '"$PYTHON" "$BENCH/jobs/mr_count.py" --python-bin "$PYTHON" --no-bootstrap-mrjob "$IN"'
-    shim = '"$MAPMILL" shim "$TMPDIR/shim"; PATH="$TMPDIR/shim/bin:$PATH"'
-    ours = (
-        f'{shim} {script} -r hadoop -D mapreduce.job.reduces=2 --hadoop-tmp-dir "file://$TMPDIR/mrjob" -o "file://$OUT"'
-    )
+    script = f'{MRJOB} "$IN"'
+    ours = f'{SHIM} {script} -r hadoop {TWO_REDUCERS} --hadoop-tmp-dir "file://$TMPDIR/mrjob" -o "file://$OUT"'
     peers = {"mrjob's local runner": f'{script} -r local --num-cores "$CORES" -o "$OUT"'}
-    return Workload("mrjob", "gcide", SIZE // 20, {"mrjob -r hadoop": ours}, peers, view='sort "$@"')
+    floors = {"the mapper alone, on one core": f"{script} --mapper >/dev/null"}
+    return Workload("mrjob", "gcide", SIZE // 20, {"mrjob -r hadoop": ours}, peers, floors, view='sort "$@"')
 
 
 def reformatted(name: str, options: str, properties: str = "") -> Workload:
     return job(name, "sort", SIZE, f"{COPY} {options}", properties)
+
+
+def fixed_length() -> Workload:
+    length = "-Dfixedlengthinputformat.record.length=100"
+    return reformatted("fixed-length-input", f"-inputformat {MAPRED}.FixedLengthInputFormat", length)
+
+
+def xml() -> Workload:
+    work = reformatted("xml-input", "-inputreader 'StreamXmlRecordReader,begin=<row>,end=</row>'")
+    work.prepare = """sed 's|.*|<row>&</row>|' "$IN" >"$OUT" """
+    return work
 
 
 WIDE = [
@@ -138,6 +151,9 @@ WIDE = [
     *sequence_file("seq", ""),
     *sequence_file("seq-blocks", f"{compressing('snappy')} -Dmapreduce.output.fileoutputformat.compress.type=BLOCK"),
     reformatted("key-value-input", f"-inputformat {MAPRED}.KeyValueTextInputFormat"),
+    reformatted("n-line-input", f"-inputformat {MAPRED}.lib.NLineInputFormat", LINES_PER_MAP),
+    fixed_length(),
+    xml(),
     reformatted("typedbytes", "-io typedbytes"),
     count("combiner", SIZE // 2, f'{COUNT} -combiner "$SUM_COUNTS"', SPLIT_WORDS, SUM_COUNTS),
     count("aggregate", SIZE // 2, '-mapper "$TAG_WORDS" -reducer aggregate', SPLIT_WORDS, SUM_COUNTS),

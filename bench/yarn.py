@@ -8,7 +8,7 @@ import urllib.request
 from dataclasses import dataclass
 from typing import Any
 
-from commands import MB, SPLIT_WORDS, SUM_COUNTS
+from commands import MB, MRJOB, SHIM, SPLIT_WORDS, SUM_COUNTS, TWO_REDUCERS
 from measure import Outcome, Timing, environment_for, make_input, repeat, shell
 
 APPLICATIONS = "http://127.0.10.1:8088/ws/v1/cluster/apps"
@@ -39,7 +39,12 @@ def streamed(name: str, source: str, size: int, options: str, mapper: str = "cat
     return Race(name, source, size, f'"$MAPMILL" streaming {job}', f"mapred streaming {TUNED} {job}", mapper, reducer)
 
 
-TWO_REDUCERS = "-Dmapreduce.job.reduces=2"
+def mrjob() -> Race:
+    job = f'{MRJOB} -r hadoop {TWO_REDUCERS} "hdfs://$IN" -o "hdfs://$OUT"'
+    stock = f'{job} {TUNED} --hadoop-streaming-jar "$HADOOP_STREAMING_JAR"'
+    return Race("yarn-mrjob", "gcide", 10 * MB, f"{SHIM} {job}", stock)
+
+
 RACES = [
     # First, because its runs warm the daemons for the others.
     streamed("yarn-two-lines", "sort", 200, "-Dmapreduce.job.ubertask.enable=true -Dmapreduce.task.io.sort.mb=10"),
@@ -54,6 +59,7 @@ RACES = [
         f'hadoop jar "$HADOOP_EXAMPLES_JAR" terasort {TUNED} {TWO_REDUCERS}'
         ' -Dmapreduce.terasort.output.replication=2 "$IN" "$OUT"',
     ),
+    mrjob(),
 ]
 
 

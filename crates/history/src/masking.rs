@@ -16,13 +16,16 @@ impl Masker {
             secrets.extend(is_secret(name).then_some(value.trim().trim_matches('"')));
             secrets.extend(secrets_in(value));
         }
-        // A program would print one that came in JSON without its escapes, and a log can be cut between its lines.
-        let unescape = |secret: &&str| serde_json::from_str::<String>(&format!("\"{secret}\"")).ok();
-        let unescaped: Vec<_> = secrets.iter().filter_map(unescape).collect();
-        secrets.extend(unescaped.iter().map(String::as_str));
-        let mut secrets: Vec<_> = secrets.into_iter().flat_map(str::lines).map(str::trim).collect();
+        // A program may print one with or without JSON's escapes, and a log can be cut between its lines.
+        let unescaped = secrets.iter().filter_map(|it| serde_json::from_str(&format!("\"{it}\"")).ok());
+        let escaped =
+            secrets.iter().filter_map(|it| serde_json::to_string(it).ok()).map(|it| it[1..it.len() - 1].into());
+        let respelt: Vec<String> = unescaped.chain(escaped).collect();
+        secrets.extend(respelt.iter().map(String::as_str));
+        let mut secrets: Vec<_> = secrets.into_iter().flat_map(|it| it.lines().chain([it])).map(str::trim).collect();
         secrets.retain(|secret| secret.len() >= SHORTEST_SOUGHT);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.sort_by_key(|&secret| (std::cmp::Reverse(secret.len()), secret));
+        secrets.dedup();
         Self(secrets.into_iter().map(String::from).collect())
     }
 
@@ -117,6 +120,8 @@ mod tests {
             ("url", "https://ann:p@ss@host/a?sig=12&b=2", "https://ann:<redacted>@host/a?sig=<redacted>&b=2"),
             ("reducer", "load --password \t x", "load --password \t <redacted>"),
             ("private.key", "first line\nsecond line", MASK),
+            ("pin.secret", "12345\n67890", MASK),
+            ("quoted.password", r#"pa"ssword"#, MASK),
             ("json", r#"{"token": "back\\slash"}"#, r#"{"token": "<redacted>"}"#),
             ("mapper", "load --password 'a b' | grep password x", "load --password '<redacted>' | grep password x"),
         ];
@@ -124,5 +129,6 @@ mod tests {
         given.iter().for_each(|(name, value, shown)| assert_eq!(masker.setting(name, value), *shown));
         assert_eq!(masker.text("bad key hunter22 at x"), "bad key <redacted> at x");
         assert_eq!(masker.text("  second line, back\\slash"), "  <redacted>, <redacted>");
+        assert_eq!(masker.text("12345\n67890 pa\\\"ssword"), "<redacted> <redacted>");
     }
 }

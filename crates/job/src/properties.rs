@@ -259,7 +259,7 @@ properties! {
     LAZY_OUTPUT: bool = "mapmill.output.lazy", Some("false");
     /// `run`: puts each line of output in a subdirectory named for its key (`--split-by-key`).
     SPLIT_BY_KEY: bool = "mapmill.output.split.by.key", Some("false");
-    /// Compresses the parts.
+    /// Compresses the parts. A site's value does not apply to a job with no output directory.
     COMPRESS_OUTPUT: bool = "mapreduce.output.fileoutputformat.compress" | "mapred.output.compress", Some("false");
     /// The codec's class, or the extension of its files: `gz`, `deflate`, `bz2`, `snappy`, `lz4` or `zst`.
     OUTPUT_CODEC: String = "mapreduce.output.fileoutputformat.compress.codec" | "mapred.output.compression.codec",

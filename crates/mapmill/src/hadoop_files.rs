@@ -103,6 +103,7 @@ impl InputFormat for HadoopFiles {
             task: task.clone(),
             bytes: (0, ranges.iter().map(|range| range.0.length).sum()),
             ranges: ranges.into_iter().enumerate(),
+            range: 0,
             reader: None,
             record: Record { kinds: [Kind::Null; 2], records: Records::default(), next: 0 },
         })
@@ -140,6 +141,8 @@ pub struct HadoopReader {
     /// Those of the ranges that have been read, and of all.
     bytes: (u64, u64),
     ranges: std::iter::Enumerate<std::vec::IntoIter<TextSplit>>,
+    /// The number of the one that is open.
+    range: usize,
     reader: Option<SplitReader>,
     record: Record,
 }
@@ -156,10 +159,13 @@ impl RecordReader for HadoopReader {
                     self.bytes.0 += reader.bytes_read();
                     self.reader = None;
                 }
+                if !self.record.records.spans.is_empty() {
+                    self.task.move_to_input_file(self.range);
+                }
                 continue;
             }
             let Some((index, TextSplit(range))) = self.ranges.next() else { return Ok(None) };
-            self.task.move_to_input_file(index);
+            self.range = index;
             if !self.task.inner.skips(&range)? {
                 self.reader =
                     Some(SplitReader::open(self.task.inner.job.files(), &range, self.format, &self.settings)?);

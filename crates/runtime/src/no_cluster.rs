@@ -9,6 +9,10 @@ fn refusal<T>() -> Result<T> {
     Err(Error::Invalid("mapmill was built without its feature `cluster`, so it cannot run on YARN".into()))
 }
 
+pub(crate) fn check_supported(_: &JobSpec) -> Result<()> {
+    refusal()
+}
+
 pub(crate) fn start(_: JobSpec, _: &Frontend, _: Vec<String>) -> Result<RunningJob> {
     refusal()
 }

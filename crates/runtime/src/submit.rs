@@ -59,6 +59,9 @@ pub fn submit(mut spec: JobSpec, frontend: &Frontend) -> Result<RunningJob> {
 /// Refuses an output that [`submit`] would, by staging it and dropping that.
 pub fn check_output(mut spec: JobSpec) -> Result<()> {
     apply_site(&mut spec)?;
+    if spec.settings.is_for_yarn() {
+        cluster::check_supported(&spec)?;
+    }
     let id = embedded::next_job_id();
     let scratch = make_scratch(&spec, id)?;
     stage_output(&spec, id, &Files::new(&spec.settings), &scratch, scratch.path()).map(drop)

@@ -90,9 +90,9 @@ impl CommandLine {
     pub(crate) fn judge(&self, stage: usize, status: ExitStatus, stderr: &str) -> Option<String> {
         let program = self.program_of(stage);
         let is_excused = match (status.code(), status.signal()) {
+            (Some(code), _) if shell::excuses(&self.stages[0], code) => true,
             // What the last stage writes is read to its end, so the pipe that broke was another.
-            (Some(shell::BROKEN_PIPE_STATUS), _) => stage + 1 < self.stages.len() || shell::is_watched(&self.stages[0]),
-            (_, Some(libc::SIGPIPE)) => stage + 1 < self.stages.len(),
+            (Some(shell::BROKEN_PIPE_STATUS), _) | (_, Some(libc::SIGPIPE)) => stage + 1 < self.stages.len(),
             (Some(1), _) if shell::GREPS.contains(&program) => true,
             // Python ignores SIGPIPE, and dies of the error instead.
             _ => self.program_of(stage + 1) == "head" && stderr.contains("BrokenPipeError"),

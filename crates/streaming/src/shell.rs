@@ -8,6 +8,9 @@ use mapmill_job::{Error, Result};
 /// What a shell reports for a process that SIGPIPE ended.
 pub(crate) const BROKEN_PIPE_STATUS: i32 = 128 + libc::SIGPIPE;
 
+/// What the scripts below make of "no match".
+const NO_MATCH_STATUS: i32 = 201;
+
 /// Programs whose status 1 says only that no line matched.
 pub(crate) const GREPS: [&str; 7] = ["grep", "egrep", "fgrep", "zgrep", "bzgrep", "xzgrep", "rg"];
 
@@ -57,30 +60,37 @@ pub(crate) fn invocation(text: &str, has_bash: bool) -> Result<Vec<String>> {
     Ok(vec![shell.into(), "-c".into(), script])
 }
 
-/// Whether these words are such an invocation, with checks in front of the text.
-pub(crate) fn is_watched(words: &[String]) -> bool {
-    words.last().is_some_and(|script| script.contains("__mapmill_"))
+/// Whether these words are such an invocation, whose checks let it end with this status.
+pub(crate) fn excuses(words: &[String], status: i32) -> bool {
+    let holds = |text| words.last().is_some_and(|script| script.contains(text));
+    match status {
+        NO_MATCH_STATUS => holds("__mapmill_grep"),
+        // It may then be that of an earlier stage.
+        BROKEN_PIPE_STATUS => holds("__mapmill_check") && holds("pipefail"),
+        _ => false,
+    }
 }
 
-/// Gives "no match" the status of a broken pipe: still false in a condition, but no failure. Where `set -e` would end
-/// the script on it, the status stays, because a script that stops half-way must not pass.
+/// Gives "no match" a status of its own: still false in a condition, but no failure. Where `set -e` would end the
+/// script on it, the status stays, because a script that stops half-way must not pass.
 const GREP_WRAPPER: &str = r#"
     __mapmill_grep() {
         command "$@" && return;
         set -- $?;
         [[ $1 != 1 || ( $- == *e* && ( $BASH_SUBSHELL == 0 || -o pipefail ) ) ]] && return $1;
-        return 141;
+        return 201;
     };"#;
 
 /// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task.
 ///
 /// Before each command and at each return or exit, they look at all but the last stage of the pipeline before. The
-/// last stage counts when no condition tests it, which is when the ERR trap runs. A subshell tells the main shell by a
-/// signal. Each trap passes `$_` last, so that it keeps its value.
+/// last stage counts when no condition tests it, which is when the ERR trap runs. Its pipe can break harmlessly only in
+/// a subshell, whose output may go to `head`. A subshell tells the main shell by a signal.
+/// Each trap passes `$_` last, so that it keeps its value.
 const PIPELINE_WATCH: &str = r#"
     __mapmill_check() {
         while (($# > 2)); do
-            if (($1 != 0 && $1 != 141)); then
+            if [[ $1 != 0 && $1 != 201 && ( $1 != 141 || ( $2 == end && $BASH_SUBSHELL == 0 ) ) ]]; then
                 trap - DEBUG ERR EXIT RETURN;
                 echo "a stage of a pipeline exited with status $1" >&2;
                 ((BASH_SUBSHELL == 0)) || kill -s USR1 $$;
@@ -93,7 +103,7 @@ const PIPELINE_WATCH: &str = r#"
     __mapmill_level=-1 __mapmill_trap='__mapmill_check "${PIPESTATUS[@]}" "$_"';
     set -ET;
     trap 'trap - DEBUG ERR EXIT RETURN; exit 1' USR1;
-    trap '__mapmill_check "${PIPESTATUS[@]}" ${PIPESTATUS[1]+0} "$_"' ERR;
+    trap '__mapmill_check "${PIPESTATUS[@]}" ${PIPESTATUS[1]+end} "$_"' ERR;
     trap -- "$__mapmill_trap" RETURN DEBUG;"#;
 
 /// Puts checks in front of the text, on the same line so that the shell's messages keep their line numbers.

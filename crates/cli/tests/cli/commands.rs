@@ -34,6 +34,12 @@ fn sigpipe_and_no_match_are_not_failures() {
     assert_eq!(place.run(&["--reduce", "cat | head -n 1"]).succeeds(), "0000000\n");
     place.run(&["--map", "cat | sh -c 'kill -s PIPE $$'"]).fails_with("stage 2").says("SIGPIPE");
     place.run(&["--map", "sh -c 'head -n 1; exit 141'"]).fails_with("status 141");
+    for command in ["cat | sh -c 'exit 141'; :", "cat | cat; sh -c 'exit 141'", "grep 1; sh -c 'exit 141'"] {
+        place.run(&["--map", command]).fails_with("status 141");
+    }
+    for command in ["set -o pipefail; yes | head -n 1", "{ yes | cat; } | head -n 1"] {
+        assert_eq!(place.run(&["--map", command]).succeeds(), "y\n");
+    }
 }
 
 #[test]

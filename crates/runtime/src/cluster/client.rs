@@ -109,7 +109,7 @@ pub(crate) fn kill(job: JobId) -> Result<bool> {
     Ok(is_running)
 }
 
-fn check_supported(spec: &JobSpec) -> Result<()> {
+pub(crate) fn check_supported(spec: &JobSpec) -> Result<()> {
     roles::check_can_serve("on YARN")?;
     let problem = match &spec.output {
         Output::Directory { path, .. } if !is_on_hdfs(&resolve(path, &spec.settings)?) => {

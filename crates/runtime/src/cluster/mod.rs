@@ -17,7 +17,7 @@ mod program_cache;
 mod server;
 mod staging;
 
-pub(crate) use client::{kill, start};
+pub(crate) use client::{check_supported, kill, start};
 pub(crate) use history::ClusterHistory;
 pub(crate) use journal::Journal;
 pub(crate) use master::serve_as_master;

@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hdfs_native::file::FileWriter;
@@ -185,17 +186,17 @@ impl NewFile for FileWriter {
 
 /// hdfs-native does not repeat a change whose answer was lost, as in a failover. `call` is told when that has happened.
 fn change(call: impl Fn(bool) -> Result<(), HdfsError>) -> io::Result<()> {
-    const RETRIES: usize = 5;
-    let mut may_be_done = false;
-    for _ in 0..RETRIES {
+    // Shorter than hdfs-native's own search for a NameNode, which is not to be repeated.
+    let (deadline, mut may_be_done) = (Instant::now() + Duration::from_secs(30), false);
+    loop {
         match call(may_be_done) {
+            answer if Instant::now() > deadline => return answer.map_err(to_io),
             Err(HdfsError::IOError(_)) => may_be_done = true,
             Err(HdfsError::RPCError(class, _)) if class.ends_with("RetriableException") => {}
             answer => return answer.map_err(to_io),
         }
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        std::thread::sleep(Duration::from_secs(1));
     }
-    call(may_be_done).map_err(to_io)
 }
 
 fn inside(uri: &Path) -> io::Result<&str> {

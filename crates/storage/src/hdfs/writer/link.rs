@@ -55,7 +55,9 @@ pub(super) async fn connect(
         Some(key) => (format!("{} {} {}", key.id, key.pool, BASE64_STANDARD.encode(key.nonce)), key.key),
         // Only root can listen at a low port, which Hadoop takes as proof enough.
         None if style.protection == Protection::None || node.transfer_port < 1024 => return Ok((inbound, outbound)),
-        None if token.identifier.is_empty() => return Ok((inbound, outbound)),
+        None if token.identifier.is_empty() && style.protection == Protection::Negotiated => {
+            return Ok((inbound, outbound));
+        }
         None => (BASE64_STANDARD.encode(&token.identifier), token.password.clone()),
     };
     let session = DigestSaslSession::new("hdfs".into(), "0".into(), user, BASE64_STANDARD.encode(password));
