@@ -25,6 +25,14 @@ impl<'a> Field<'a> {
         Self { rest: &buffer[start..], length }
     }
 
+    /// All of `buffer`, to which spare bytes are then added.
+    #[inline(always)]
+    pub fn padded(buffer: &'a mut Vec<u8>) -> Self {
+        let length = buffer.len();
+        buffer.extend_from_slice(&[0; SLACK]);
+        Self { rest: buffer, length }
+    }
+
     /// The bytes alone.
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {

@@ -10,21 +10,40 @@ pub trait Partitioner: Send + Sync {
     fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> Result<()>;
 }
 
+/// How many bytes are hashed at once.
+const STRIDE: usize = 16;
+/// The powers of 31, from that of `STRIDE` down to 1, and then zeros.
+const POWERS: [i32; 2 * STRIDE + 1] = {
+    let (mut powers, mut index) = ([0; _], 0);
+    while index <= STRIDE {
+        powers[index] = 31i32.wrapping_pow((STRIDE - index) as u32);
+        index += 1;
+    }
+    powers
+};
+
 /// Hadoop's `HashPartitioner` on `Text` keys.
 pub struct HashPartitioner;
 
 impl HashPartitioner {
     /// The partition of one key. `WritableComparator.hashBytes` takes bytes as signed.
     #[inline]
-    pub fn partition(key: &[u8], partitions: u32) -> u32 {
-        let hash = key.iter().fold(1i32, |hash, &byte| hash.wrapping_mul(31).wrapping_add(i32::from(byte as i8)));
+    pub fn partition(key: Field<'_>, partitions: u32) -> u32 {
+        let (mut hash, mut offset) = (1i32, 0);
+        // Whatever lies past the key's end gets a weight of 0, so that its length costs no branch.
+        while offset < key.len() {
+            let weights = &POWERS[STRIDE.saturating_sub(key.len() - offset)..][..=STRIDE];
+            let terms = key.load::<STRIDE>(offset).into_iter().zip(&weights[1..]);
+            let terms = terms.map(|(byte, weight)| weight.wrapping_mul((byte as i8).into()));
+            (hash, offset) = (terms.fold(hash.wrapping_mul(weights[0]), i32::wrapping_add), offset + STRIDE);
+        }
         (hash & i32::MAX) as u32 % partitions
     }
 }
 
 impl Partitioner for HashPartitioner {
     fn assign(&self, batch: Batch<'_>, partitions: u32, assigned: &mut Vec<u32>) -> Result<()> {
-        assigned.extend(batch.records().map(|(key, _)| Self::partition(&key, partitions)));
+        assigned.extend(batch.records().map(|(key, _)| Self::partition(key, partitions)));
         Ok(())
     }
 }

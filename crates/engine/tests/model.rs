@@ -111,7 +111,8 @@ proptest! {
         let mut records = maps.concat();
         records.sort_by_key(|(key, _)| (is_by_length.then_some(std::cmp::Reverse(key.len())), key.clone()));
         for (key, value) in &records {
-            let (bytes, last_key) = &mut expected[HashPartitioner::partition(key, partitions) as usize];
+            let hash = key.iter().fold(1i32, |hash, &byte| hash.wrapping_mul(31).wrapping_add((byte as i8).into()));
+            let (bytes, last_key) = &mut expected[(hash & i32::MAX) as usize % partitions as usize];
             describe(key, value, last_key.replace(key) == Some(key), bytes);
         }
 

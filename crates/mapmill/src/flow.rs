@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use mapmill_engine::{Batch, Fold, HashPartitioner, KeyOrder, Partitioner};
+use mapmill_engine::{Batch, Field, Fold, HashPartitioner, KeyOrder, Partitioner};
 
 use crate::mapper::Closure;
 use crate::named_inputs::{Both, Named};
@@ -209,7 +209,7 @@ impl<K: Datum + ?Sized, G: Datum + ?Sized, F: Fn(&K) -> &G + Send + Sync> Partit
         for (key, _) in batch.records() {
             part.clear();
             (self.0)(&*K::decode(&key)?).encode(&mut part)?;
-            assigned.push(HashPartitioner::partition(&part, partitions));
+            assigned.push(HashPartitioner::partition(Field::padded(&mut part), partitions));
         }
         Ok(())
     }

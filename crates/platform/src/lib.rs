@@ -5,7 +5,7 @@
 mod linux;
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
@@ -39,6 +39,12 @@ pub fn prefer_huge_pages<T>(memory: &mut [T]) {
 /// A large pipe means fewer switches between its two ends. `neighbours` is how many commands may run at once.
 pub fn enlarge_pipe(pipe: &PipeWriter, neighbours: usize) {
     on_linux!(enlarge_pipe(pipe, neighbours));
+}
+
+/// How many bytes a pipe holds, if that is known.
+pub fn pipe_capacity(pipe: &PipeReader) -> Option<usize> {
+    on_linux!(pipe_capacity(pipe));
+    None
 }
 
 /// Whether a directory's files are known to be kept in memory.

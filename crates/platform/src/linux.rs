@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "rustix has no sync_file_range, and no safe madvise")]
 
 use std::fs::File;
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -37,6 +37,10 @@ pub fn enlarge_pipe(pipe: &PipeWriter, neighbours: usize) {
     // Past 64 MB of pipes in all, Linux gives a user only tiny ones.
     let _ =
         rustix::pipe::fcntl_setpipe_size(pipe, ((8 << 20) / neighbours.next_power_of_two()).clamp(64 << 10, 1 << 20));
+}
+
+pub fn pipe_capacity(pipe: &PipeReader) -> Option<usize> {
+    rustix::pipe::fcntl_getpipe_size(pipe).ok()
 }
 
 pub fn is_in_memory(directory: &Path) -> bool {

@@ -8,6 +8,7 @@ use mapmill_job::{Counter, IoContext, LineEnds, Result, RunningCommand, TaskKind
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
 
+use crate::pace::Pace;
 use crate::stderr::StderrReader;
 use crate::usage::PeakMemory;
 use crate::{CommandLine, Launcher};
@@ -44,6 +45,7 @@ pub(crate) struct Child<'a> {
     launcher: &'a Launcher<'a>,
     command: &'a CommandLine,
     pipes: Pipes,
+    pace: Pace,
     mode: OutputMode,
     lines: LineBuffer,
     raw: Vec<u8>,
@@ -66,7 +68,9 @@ impl<'a> Child<'a> {
         let reporter = (!matches!(mode, OutputMode::Ignored)).then_some(launcher.reporter);
         let stderr = StderrReader::new(launcher.settings.get(&properties::REPORTER_PREFIX), reporter, launcher.log);
         let lines = LineBuffer::new(if let OutputMode::Lines(line_ends) = mode { line_ends } else { LineEnds::Lf });
+        let capacities = pipes.stdout.iter().chain([&pipes.stdin_reader]).map(mapmill_platform::pipe_capacity);
         let child = Self {
+            pace: Pace::new(capacities.min().flatten().unwrap_or(0)),
             launcher,
             command,
             pipes,
@@ -93,6 +97,7 @@ impl<'a> Child<'a> {
             let stdin = self.pipes.stdin.as_mut().expect("open until the input is complete");
             if let Some(count) = unless_blocked(stdin.write(bytes)).cannot(|| "write to a command".into())? {
                 bytes = &bytes[count..];
+                self.pace.written += count;
                 self.launcher.reporter.alive()?;
             }
             // A child that has closed its output is most likely about to end.
@@ -129,6 +134,13 @@ impl<'a> Child<'a> {
     fn serve(&mut self, timeout: Duration) -> Result<()> {
         self.memory.watch(self.launcher.group);
         let Pipes { stdin, stdout, stderr, .. } = &self.pipes;
+        if let Some(nap) = (!timeout.is_zero()).then(|| self.pace.next_nap()).flatten() {
+            // The end of standard output is reported unasked, and cuts the nap short.
+            let watched = [(stdout, PollFlags::empty()), (stderr, PollFlags::IN)];
+            let mut watched =
+                Vec::from_iter(watched.into_iter().filter_map(|(it, flags)| Some(PollFd::new(it.as_ref()?, flags))));
+            let _ = self.wait(|| poll(&mut watched, nap.try_into().ok().as_ref()));
+        }
         let outputs = [stdout, stderr].into_iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
         let mut watched: Vec<_> = outputs.chain(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT))).collect();
         let ready = match self.wait(|| poll(&mut watched, timeout.try_into().ok().as_ref())) {
@@ -163,6 +175,7 @@ impl<'a> Child<'a> {
                 break;
             };
             self.launcher.reporter.alive()?;
+            self.pace.read += count;
             match self.mode {
                 OutputMode::Lines(_) => (self.output)(self.lines.lines(count))?,
                 OutputMode::Raw => (self.output)(&self.raw[..count])?,

@@ -9,6 +9,7 @@ mod key_spec;
 mod launcher;
 mod library;
 mod lines;
+mod pace;
 mod partitioning;
 mod program;
 mod protocol;

@@ -38,7 +38,7 @@ fn sigpipe_and_no_match_are_not_failures() {
         place.run(&["--map", command]).fails_with("status 141");
     }
     for command in ["set -o pipefail; yes | head -n 1", "{ yes | cat; } | head -n 1"] {
-        assert_eq!(place.run(&["--map", command]).succeeds(), "y\n");
+        assert_eq!(place.run(&["--no-split", "--map", command]).succeeds(), "y\n");
     }
 }
 
