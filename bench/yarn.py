@@ -41,7 +41,7 @@ def streamed(name: str, source: str, size: int, options: str, mapper: str = "cat
 
 def mrjob() -> Race:
     job = f'{MRJOB} -r hadoop {TWO_REDUCERS} "hdfs://$IN" -o "hdfs://$OUT"'
-    stock = f'{job} {TUNED} --hadoop-streaming-jar "$HADOOP_STREAMING_JAR"'
+    stock = f'{job} {TUNED} --hadoop-streaming-jar "$JARS"/hadoop-streaming-*.jar'
     return Race("yarn-mrjob", "gcide", 10 * MB, f"{SHIM} {job}", stock)
 
 
