@@ -37,6 +37,7 @@ GROUPS: dict[str, Entries] = {
     # Last, because the daemons would disturb the others.
     "cluster": {race.name: partial(yarn.run, race) for race in yarn.RACES} | entries(hdfs.WORKLOADS),
 }
+LONG_GROUPS = ("bounded", "wide", "cluster")
 
 
 def start_cluster() -> None:
@@ -49,7 +50,7 @@ def parse_options() -> argparse.Namespace:
     names = ["all", *GROUPS, *(name for group in GROUPS.values() for name in group)]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", default=["targets"], metavar="NAME", help=f"any of: {', '.join(names)}")
-    parser.add_argument("--runs", type=int, default=3, help="timed runs of each command; the median counts")
+    parser.add_argument("--runs", type=int, help="timed runs of each command, for a median: 3, or 1 in long groups")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of each input")
     parser.add_argument("--without", action="append", default=[], metavar="PEER", help="such as Hadoop or Spark")
     parser.add_argument("--chart", type=Path, help="draw the speed-ups in this SVG file")
@@ -77,13 +78,14 @@ def main() -> None:
     print(report.HEADER)
     try:
         for group, members in GROUPS.items():
+            runs = options.runs or (1 if group in LONG_GROUPS else 3)
             for name, run in members.items():
                 if not {"all", group, name} & set(options.names):
                     continue
                 if group == "cluster" and "HADOOP_EXAMPLES_JAR" not in os.environ:
                     owns_cluster = True
                     start_cluster()
-                outcomes.append(run(options))
+                outcomes.append(run(argparse.Namespace(**vars(options) | {"runs": runs})))
                 print(report.rows(outcomes[-1]), flush=True)
     finally:
         if owns_cluster:

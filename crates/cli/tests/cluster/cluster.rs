@@ -64,7 +64,16 @@ impl Cluster {
     }
 
     pub fn read(&self, name: &str) -> String {
-        curl(&["--fail", &webhdfs(&format!("{}/{name}", self.directory), "OPEN")])
+        // WebHDFS can redirect to a DataNode that a test has killed.
+        curl(&[
+            "--retry",
+            "20",
+            "--retry-delay",
+            "1",
+            "--retry-connrefused",
+            "--fail",
+            &webhdfs(&format!("{}/{name}", self.directory), "OPEN"),
+        ])
     }
 
     pub fn list(&self, name: &str) -> Vec<String> {
