@@ -1,4 +1,4 @@
-//! Nodes on which tasks keep failing.
+//! Nodes that the job does not want: for long if tasks keep failing there, and briefly if one task shuns them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -16,7 +16,8 @@ pub(crate) struct BadNodes {
     /// By task, so that one bad record does not condemn a node.
     failed: BTreeMap<String, BTreeSet<TaskId>>,
     aside: BTreeSet<String>,
-    pardons: BTreeSet<(Duration, String)>,
+    /// When each node that is not wanted, for either reason, may be offered again.
+    pardons: BTreeMap<String, Duration>,
 }
 
 impl BadNodes {
@@ -34,18 +35,24 @@ impl BadNodes {
         let tasks = self.failed.entry(host.into()).or_default();
         tasks.insert(task);
         let is_bad = (1..=tasks.len()).contains(&self.failures_per_node) && self.aside.len() < self.most;
-        is_bad && self.aside.insert(host.into()) && self.pardons.insert((now + SENTENCE, host.into()))
+        let is_news = is_bad && self.aside.insert(host.into());
+        self.pardons.extend(is_news.then(|| (host.into(), now + SENTENCE)));
+        is_news
+    }
+
+    /// Does without a node for a while, and says whether that is news.
+    pub fn rest(&mut self, host: &str, until: Duration) -> bool {
+        !self.pardons.contains_key(host) && self.pardons.insert(host.into(), until).is_none()
     }
 
     pub fn pardon_due(&self) -> Option<Duration> {
-        self.pardons.first().map(|(due, _)| *due)
+        self.pardons.values().min().copied()
     }
 
     /// A node whose time is up.
     pub fn pardon(&mut self, now: Duration) -> Option<String> {
-        self.pardon_due().filter(|due| *due <= now)?;
-        let (_, host) = self.pardons.pop_first()?;
-        self.failed.remove(&host);
-        self.aside.take(&host)
+        let (host, _) = self.pardons.extract_if(.., |_, due| *due <= now).next()?;
+        self.aside.remove(&host).then(|| self.failed.remove(&host));
+        Some(host)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::Worker;
 
-/// Every node calls the ResourceManager several times in this, so one with room will have been offered.
+/// Every node calls the ResourceManager several times in this, so another with room will have been offered.
 const SHUNNING: Duration = Duration::from_secs(3);
 
 type ByPlace = BTreeMap<String, BTreeSet<u32>>;
@@ -106,6 +106,13 @@ impl Waiting {
         if self.retries.contains_key(&index) {
             self.retry_elsewhere(index, host, now);
         }
+    }
+
+    /// Until when some task shuns a host.
+    pub fn shunned_until(&self, host: &str) -> Option<Duration> {
+        let retries = self.retries.iter().filter(|(it, _)| self.failed_on.get(it).is_some_and(|on| on.contains(host)));
+        let backups = self.backups.values().filter(|(busy, _)| busy == host);
+        retries.map(|(_, until)| *until).chain(backups.map(|(_, until)| *until)).max()
     }
 
     fn shun_until(&self, hosts: usize, now: Duration) -> Duration {

@@ -156,9 +156,13 @@ fn on_a_cluster_a_retry_shuns_the_host_that_failed_it_for_a_while() {
     let mut driver = Driver::new(plan);
     driver.offer(1, "a", SMALL);
     assert_eq!(driver.report(1, ToMaster::Failed(Failure::new("no python"))), None);
-    assert_eq!([driver.offer(2, "a", SMALL), driver.offer(3, "b", SMALL)], [None, Some(attempt(TaskKind::Map, 0, 1))]);
+    assert_eq!(driver.offer(2, "a", SMALL), None);
+    assert!(matches!(driver.log.last(), Some(Command::SetAside(host)) if host == "a"));
+    assert_eq!(driver.offer(3, "b", SMALL), Some(attempt(TaskKind::Map, 0, 1)));
     driver.report(3, ToMaster::Failed(Failure::new("none here either")));
     driver.now += Duration::from_secs(3);
+    driver.handle(Event::Tick);
+    assert!(matches!(driver.log.last(), Some(Command::Restore(host)) if host == "a"));
     assert_eq!(driver.offer(4, "a", SMALL), Some(attempt(TaskKind::Map, 0, 2)));
 }
 

@@ -13,9 +13,23 @@ use crate::{Command, Outcome, Worker, WorkerId};
 
 impl Master {
     pub(super) fn hire(&mut self, now: Duration, id: WorkerId, worker: Worker) {
-        if self.crew.get(id).is_none() && self.employ(now, id, worker) && self.sharing.is_some() {
-            self.counters.add(Counter::Containers, 1);
-            self.await_start(now, id);
+        if self.crew.get(id).is_some() {
+            return;
+        }
+        let host = worker.host.clone();
+        match (self.employ(now, id, worker), self.sharing) {
+            (true, Some(_)) => {
+                self.counters.add(Counter::Containers, 1);
+                self.await_start(now, id);
+            }
+            // YARN grants a container on the first node to call, which could be the shunned one every time.
+            (false, Some(_)) => {
+                let shunned = self.maps.waiting.shunned_until(&host).max(self.reduces.waiting.shunned_until(&host));
+                if shunned.is_some_and(|until| until > now && self.bad_nodes.rest(&host, until)) {
+                    self.commands.push_back(Command::SetAside(host));
+                }
+            }
+            (_, None) => {}
         }
     }
 

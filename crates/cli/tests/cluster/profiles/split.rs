@@ -18,9 +18,9 @@ fn a_node_is_cut_off_and_comes_back_with_an_attempt_that_has_been_replaced() {
     };
     network("cut");
     eventually(|| job.cluster.place.read("log").contains("it is frozen or cut off"));
+    assert_ne!(job.place_of("m_000005_1").0, host);
     // The attempt is still running behind the partition, and now goes on to finish.
     job.shell(&format!("kill -0 {worker}; rm hold-m_000005_0"));
     network("heal");
-    assert_ne!(job.place_of("m_000005_1").0, host);
     assert_says(&job.finish(), &["Failed map tasks=1\n", "Map output records=384\n"]);
 }

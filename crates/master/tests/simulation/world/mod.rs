@@ -262,10 +262,7 @@ impl World {
                 self.send(id, message);
             }
             Command::Release(id) => self.release(id),
-            Command::SetAside(host) => {
-                self.nodes[node_of(&host).unwrap()].is_avoided = true;
-                self.count("nodes set aside");
-            }
+            Command::SetAside(host) => self.nodes[node_of(&host).unwrap()].is_avoided = true,
             Command::Restore(host) => self.nodes[node_of(&host).unwrap()].is_avoided = false,
             Command::Remember(outcome) => {
                 self.ledger.accept(&outcome);
@@ -279,6 +276,7 @@ impl World {
             }
             Command::AbortJob => self.post(0.1, Event::JobAborted),
             Command::Record(JobEvent::AttemptKilled(_, why)) if why.contains("first") => _ = self.count("lost races"),
+            Command::Record(JobEvent::Notice(it)) if it.contains("set aside") => _ = self.count("nodes set aside"),
             Command::Record(JobEvent::AttemptFailed { failure, .. }) => {
                 self.count(if failure.cause == "fault" { "failures" } else { "time-outs" });
             }
