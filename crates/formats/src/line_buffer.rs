@@ -5,7 +5,7 @@ use memchr::{memchr, memrchr, memrchr2};
 
 /// Small enough to stay in the second-level cache between the read and its use.
 const CHUNK_BYTES: usize = 256 << 10;
-/// Most of a tiny task's time would go to zeroing a full chunk.
+/// Most of the time of a tiny task, or of a sample, would go to zeroing a full chunk.
 const FIRST_CHUNK_BYTES: usize = 4 << 10;
 
 /// Takes bytes as they come, and gives back the lines that they complete.
@@ -35,10 +35,8 @@ impl LineBuffer {
         if self.filled >= MAX_RECORD_BYTES {
             return Err(Error::RecordTooLarge);
         }
-        if self.filled == self.bytes.len() {
-            self.bytes.resize((self.filled * 2).max(FIRST_CHUNK_BYTES), 0);
-        } else if was_full && self.bytes.len() < CHUNK_BYTES {
-            self.bytes.resize(CHUNK_BYTES, 0);
+        if self.filled == self.bytes.len() || was_full && self.bytes.len() < CHUNK_BYTES {
+            self.bytes.resize((self.bytes.len() * 2).max(FIRST_CHUNK_BYTES), 0);
         }
         let end = self.bytes.len().min(self.filled + CHUNK_BYTES);
         Ok(&mut self.bytes[self.filled..end])

@@ -8,7 +8,7 @@ use mapmill_engine::{
 };
 use mapmill_formats::SplitRule;
 use mapmill_job::{Counter, Split};
-use mapmill_runtime::{CommitHooks, MapSide, TaskProgram};
+use mapmill_runtime::{CommitHooks, MapSide, Sampler, Stratum, TaskProgram};
 
 use crate::committer::Hooks;
 use crate::encoding::TextLine;
@@ -123,11 +123,7 @@ impl TaskProgram for Pipeline {
         self.stages.map.splits(&mut Planner { rule: planner.machine_rule(), inner: planner })
     }
 
-    fn boundaries(
-        &self,
-        planner: &mut mapmill_runtime::Planner,
-        new_task: &dyn Fn(Option<Split>) -> JobResult<Arc<mapmill_runtime::Task>>,
-    ) -> JobResult<Vec<Vec<u8>>> {
+    fn boundaries(&self, planner: &mut mapmill_runtime::Planner, sampler: &Sampler<'_>) -> JobResult<Vec<Vec<u8>>> {
         let reducers = planner.job().spec.reducers();
         if reducers < 2 || !matches!(self.stages.partitioning, Partitioning::TotalOrder) {
             return Ok(Vec::new());
@@ -136,8 +132,11 @@ impl TaskProgram for Pipeline {
         let places = (4 * reducers as usize).clamp(256, 4096);
         let (most_keys, most_bytes) = (SAMPLE_KEYS / places, SAMPLE_BYTES / places);
         let splits = self.stages.map.splits(&mut Planner { rule: SplitRule::Count(places as u64), inner: planner })?;
-        let mut sample = Vec::new();
-        for neighbours in splits.chunks(splits.len().div_ceil(2 * places).max(1)) {
+        let strata = splits.chunks(splits.len().div_ceil(2 * places).max(1)).map(|neighbours| {
+            let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64;
+            Stratum { source: &neighbours[0], split: None, weight }
+        });
+        sampler.boundaries(&Vec::from_iter(strata), self.order(), |task, split| {
             let (mut keys, mut key_bytes) = (Vec::new(), 0);
             let keep = &mut |batch: Batch<'_>| {
                 for (key, _) in batch.records() {
@@ -150,11 +149,8 @@ impl TaskProgram for Pipeline {
                 }
                 Ok(())
             };
-            self.stages.map.map(&self.task(&new_task(None)?), &neighbours[0], most_keys as u64, keep)?;
-            let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64 / keys.len() as f64;
-            sample.extend(keys.into_iter().map(|key| (key, weight)));
-        }
-        Ok(RangePartitioner::choose_boundaries(sample, reducers, &self.stages.order))
+            self.stages.map.map(&self.task(task), split, most_keys as u64, keep).map(|()| keys)
+        })
     }
 
     fn map(&self, inner: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {

@@ -31,6 +31,18 @@ pub fn forget_cached(file: &File, offset: u64, length: u64) {
     on_linux!(forget_cached(file, offset, length));
 }
 
+/// Whether a file is where [`bypass_cache`] is known to save work and change nothing else.
+pub fn can_bypass_cache(file: &File) -> bool {
+    on_linux!(can_bypass_cache(file));
+    false
+}
+
+/// Turns direct writes on or off. Their memory, offset and length must be whole pages.
+pub fn bypass_cache(file: &File, is_on: bool) -> io::Result<()> {
+    on_linux!(bypass_cache(file, is_on));
+    Ok(())
+}
+
 /// Asks for huge pages under memory that has not been touched yet: 512 times fewer page faults and TLB entries.
 pub fn prefer_huge_pages<T>(memory: &mut [T]) {
     on_linux!(prefer_huge_pages(memory));

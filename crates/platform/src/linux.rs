@@ -9,6 +9,8 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use rustix::fs::OFlags;
+
 pub fn is_in_use() -> bool {
     static IS_IN_USE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("MAPMILL_PORTABLE").is_none());
     *IS_IN_USE
@@ -21,6 +23,17 @@ pub fn start_write_back(file: &File, offset: u64, length: u64) {
 
 pub fn forget_cached(file: &File, offset: u64, length: u64) {
     let _ = rustix::fs::fadvise(file, offset, length.try_into().ok(), rustix::fs::Advice::DontNeed);
+}
+
+/// Btrfs, for one, would stop compressing the file, and NFS would wait for the server at each write.
+pub fn can_bypass_cache(file: &File) -> bool {
+    const EXT4_MAGIC: u32 = 0xef53;
+    const XFS_MAGIC: u32 = 0x5846_5342;
+    rustix::fs::fstatfs(file).is_ok_and(|status| matches!(status.f_type as u32, EXT4_MAGIC | XFS_MAGIC))
+}
+
+pub fn bypass_cache(file: &File, is_on: bool) -> io::Result<()> {
+    Ok(rustix::fs::fcntl_setfl(file, if is_on { OFlags::DIRECT } else { OFlags::empty() })?)
 }
 
 pub fn prefer_huge_pages<T>(memory: &mut [T]) {

@@ -4,7 +4,7 @@ use mapmill_formats::{Compressor, extension_of};
 use mapmill_job::{Compression, IoContext, Result};
 use mapmill_storage::{AttemptOutput, OutputFile};
 
-/// It is not buffered, so give it large pieces.
+/// Give it large pieces.
 pub struct PartFile {
     file: OutputFile,
     compressor: Option<Compressor>,

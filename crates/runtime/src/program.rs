@@ -7,19 +7,15 @@ use mapmill_engine::{Combiner, KeyOrder, ReduceInput};
 use mapmill_job::{Error, HeavyKey, Program, Result, Split};
 
 use crate::commands::CommandProgram;
-use crate::{JobContext, MapSide, Planner, Task};
+use crate::{JobContext, MapSide, Planner, Sampler, Task};
 
 /// A job's code. Each process that runs tasks builds one from the [`JobContext`].
 pub trait TaskProgram: Send + Sync {
     /// Cuts the input into splits, one for each map.
     fn splits(&self, planner: &mut Planner) -> Result<Vec<Split>>;
 
-    /// Chooses [`JobContext::boundaries`]. What the tasks from `new_task` count or write is thrown away.
-    fn boundaries(
-        &self,
-        _planner: &mut Planner,
-        _new_task: &dyn Fn(Option<Split>) -> Result<Arc<Task>>,
-    ) -> Result<Vec<Vec<u8>>> {
+    /// Chooses [`JobContext::boundaries`].
+    fn boundaries(&self, _planner: &mut Planner, _sampler: &Sampler<'_>) -> Result<Vec<Vec<u8>>> {
         Ok(Vec::new())
     }
 

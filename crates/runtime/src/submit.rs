@@ -1,14 +1,10 @@
 //! Submission, as far as it is the same on one machine and on a cluster.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_job::{
-    AttemptId, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, Split, TaskId, TaskKind, properties,
-};
+use mapmill_job::{Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, TaskKind, properties};
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
 use mapmill_streaming::StderrLog;
@@ -16,7 +12,7 @@ use mapmill_streaming::StderrLog;
 use crate::context::Here;
 use crate::shipping::named_sources;
 use crate::{
-    JobContext, Planner, ProgramFactory, RunningJob, Task, TaskProgram, catch_panic, cluster, embedded, program,
+    JobContext, Planner, ProgramFactory, RunningJob, Sampler, TaskProgram, catch_panic, cluster, embedded, program,
     shutdown,
 };
 
@@ -172,7 +168,7 @@ impl Draft<'_> {
         }
         let findings = std::mem::take(&mut planner.findings);
         notices.extend(findings.notices);
-        let boundaries = choose_boundaries(&*program, &mut planner, frontend)?;
+        let boundaries = catch_panic(|| program.boundaries(&mut planner, &Sampler { job: &job, log: &frontend.log }))?;
         let reads_files = !planner.listed.is_empty();
         let job = Arc::new(JobContext { boundaries, maps: splits.len() as u32, ..JobContext::clone(&job) });
         Ok(Prepared {
@@ -197,28 +193,4 @@ fn choose_reducers(planner: &mut Planner) -> Result<Arc<JobContext>> {
         settings.unset(properties::AUTO_REDUCES.name());
     }
     Ok(job)
-}
-
-fn choose_boundaries(program: &dyn TaskProgram, planner: &mut Planner, frontend: &Frontend) -> Result<Vec<Vec<u8>>> {
-    let (job, samplers, sampling) = (&Arc::clone(&planner.job), Cell::new(0), OnceCell::new());
-    let last = RefCell::new(None::<Arc<Task>>);
-    let new_task = |split: Option<Split>| {
-        // There can be thousands of samplers, and a directory for each would cost more than its sample.
-        let has_no_files =
-            |task: &Arc<Task>| fs::read_dir(task.output.local_directory()).is_ok_and(|it| it.count() == 0);
-        if let Some(task) = last.borrow().clone().filter(|task| split.is_none() && has_no_files(task)) {
-            return Ok(task);
-        }
-        // What samplers write is thrown away, so it need not go to HDFS.
-        if sampling.get().is_none() {
-            let discarded = OutputStaging::temporary(job.files(), JobId { sequence: 0, ..job.id }, &job.here.scratch)?;
-            let job = Arc::new(JobContext { output: discarded.staged().clone(), ..JobContext::clone(job) });
-            sampling.get_or_init(|| (job, discarded));
-        }
-        let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index: samplers.get() }, number: u32::MAX };
-        samplers.update(|count| count + 1);
-        Task::begin(&sampling.get().expect("just set").0, attempt, split, &Arc::default(), &frontend.log)
-            .inspect(|task| *last.borrow_mut() = Some(Arc::clone(task)))
-    };
-    catch_panic(|| program.boundaries(planner, &new_task))
 }

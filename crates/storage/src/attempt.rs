@@ -78,6 +78,9 @@ impl AttemptOutput {
     pub fn seal(&self) -> Result<Option<u64>> {
         let Closings { still_open, first_error } = &mut *self.closings.lock();
         first_error.take().map_or(Ok(()), Err)?;
+        if *still_open > 0 {
+            return Err(Error::Output("the task ended with an output file open, which would be cut off".into()));
+        }
         let Some(local_directory) = &self.local_directory else {
             let mut unsynced = Vec::new();
             let bytes = self.measure_local(&self.directory, &mut unsynced);
@@ -86,11 +89,6 @@ impl AttemptOutput {
                 .and_then(|bytes| overlap(&unsynced, |path| Local.sync(path)).map(|_| bytes))
                 .at("sync", &self.shown_path);
         };
-        if *still_open > 0 {
-            return Err(Error::Output(
-                "the task ended with an output file open, which would be cut off on HDFS".into(),
-            ));
-        }
         self.upload(local_directory)?;
         self.measure_on_hdfs(&self.directory).at("list", &self.shown_path)
     }

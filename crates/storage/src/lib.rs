@@ -3,6 +3,7 @@
 
 mod attempt;
 mod committer;
+mod direct;
 mod file_system;
 mod files;
 mod glob;
@@ -14,6 +15,7 @@ mod hdfs;
 mod lease;
 mod links;
 mod local;
+mod local_file;
 mod location;
 #[cfg(feature = "hdfs")]
 mod mode;
@@ -42,7 +44,7 @@ pub use location::{is_on_hdfs, local_path, resolve, resolve_local_first, split_u
 #[cfg(feature = "hdfs")]
 pub use mode::changed_mode;
 pub use output_file::OutputFile;
-pub use overlap::overlap;
+pub use overlap::{overlap, overlap_on};
 pub use scratch::Scratch;
 pub use staging::OutputStaging;
 

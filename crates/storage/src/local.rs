@@ -1,7 +1,7 @@
 //! This machine's files.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -9,11 +9,8 @@ use mapmill_job::FileVersion;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
+use crate::local_file::LocalFile;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile, lease};
-
-const WRITE_BACK_STEP: u64 = 8 << 20;
-/// A file keeps only its latest bytes in the page cache, so that a large one does not push out input and spills.
-const CACHED_BYTES: u64 = 1 << 30;
 
 /// This machine's files.
 pub struct Local;
@@ -59,7 +56,7 @@ impl FileSystem for Local {
     }
 
     fn create(&self, path: &Path, is_durable: bool) -> io::Result<Box<dyn NewFile>> {
-        Ok(Box::new(LocalFile { file: File::create_new(path)?, is_durable, written: 0, written_back: 0 }))
+        Ok(Box::new(LocalFile::new(File::create_new(path)?, is_durable)))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -125,35 +122,5 @@ fn version_of(metadata: &Metadata) -> FileVersion {
         bytes: metadata.len(),
         identity: (metadata.dev(), metadata.ino()),
         modified: (metadata.mtime(), metadata.mtime_nsec()),
-    }
-}
-
-/// A durable one starts on its way to the disk as it is written, so that the commit's sync is short.
-struct LocalFile {
-    file: File,
-    is_durable: bool,
-    written: u64,
-    written_back: u64,
-}
-
-impl NewFile for LocalFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all(bytes)?;
-        self.written += bytes.len() as u64;
-        if self.is_durable && self.written - self.written_back >= WRITE_BACK_STEP {
-            let step = self.written - self.written_back;
-            mapmill_platform::start_write_back(&self.file, self.written_back, step);
-            if let Some(start) = self.written_back.checked_sub(CACHED_BYTES) {
-                // A large page that straddles the start of a range would stay.
-                let earlier = start.saturating_sub(WRITE_BACK_STEP);
-                mapmill_platform::forget_cached(&self.file, earlier, start + step - earlier);
-            }
-            self.written_back = self.written;
-        }
-        Ok(())
-    }
-
-    fn close(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

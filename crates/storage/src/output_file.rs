@@ -15,7 +15,7 @@ pub(crate) struct Closings {
     pub first_error: Option<Error>,
 }
 
-/// An unbuffered file, which is completed when it is dropped.
+/// A file that is completed when it is dropped. Give it large pieces.
 pub struct OutputFile {
     file: Box<dyn NewFile>,
     /// Where the user will find it, since its staging path would mean nothing to them.

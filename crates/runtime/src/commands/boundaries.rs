@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mapmill_engine::{Batch, Collect, KeyOrder, RangePartitioner};
+use mapmill_engine::{Batch, Collect, KeyOrder};
 use mapmill_formats::{InputFormat, Records, SplitReader, SplitRule, list_inputs, split_files};
 use mapmill_job::{Compression, Error, FileSplit, JobSpec, Program, Result, Split, SplitSource, properties};
 use mapmill_streaming::{Feed, Step};
 
 use super::launch::Role;
 use super::{CommandProgram, input};
-use crate::{JobContext, Planner, Task};
+use crate::{JobContext, Planner, Sampler, Stratum, Task};
 
 /// Many places, because input is often nearly sorted already.
 const PLACES: u64 = 512;
@@ -21,9 +21,7 @@ const MOST_RUNS: usize = 32;
 /// The start of a key makes as good a boundary as the whole.
 const LONGEST_KEY: usize = 16 << 10;
 
-type NewTask<'a> = &'a dyn Fn(Option<Split>) -> Result<Arc<Task>>;
-
-pub(super) fn choose(program: &CommandProgram, planner: &mut Planner, new_task: NewTask<'_>) -> Result<Vec<Vec<u8>>> {
+pub(super) fn choose(program: &CommandProgram, planner: &mut Planner, sampler: &Sampler<'_>) -> Result<Vec<Vec<u8>>> {
     let job = Arc::clone(planner.job());
     if !job.spec.settings.get(&properties::TOTAL_ORDER) {
         return read_partition_file(program, &job);
@@ -32,38 +30,31 @@ pub(super) fn choose(program: &CommandProgram, planner: &mut Planner, new_task: 
         planner.file_splits(program.recipe.input, SplitRule::Count(PLACES))?.into_iter().map(|it| it.0).collect();
     let files: Vec<_> = places.chunk_by(|left, right| left.path == right.path).collect();
     let size = |file: &&[FileSplit]| file[0].version.bytes;
-    let (total, mut sample) = (files.iter().map(size).sum::<u64>().max(1), Vec::new());
-    for neighbours in files.chunks(files.len().div_ceil(MOST_RUNS).max(1)) {
-        let (file, bytes) = (
-            neighbours.iter().max_by_key(|file| size(file)).expect("no chunk is empty"),
-            neighbours.iter().map(size).sum::<u64>(),
-        );
-        let share = bytes as f64 / total as f64;
-        let keys = sample_file(program, file, share, new_task)?;
-        let weight = share / keys.len() as f64;
-        sample.extend(keys.into_iter().map(|key| (key, weight)));
-    }
-    Ok(RangePartitioner::choose_boundaries(sample, job.spec.reducers(), &KeyOrder::Bytes))
+    let total = files.iter().map(size).sum::<u64>().max(1);
+    let strata = files.chunks(files.len().div_ceil(MOST_RUNS).max(1)).map(|neighbours| {
+        let file = *neighbours.iter().max_by_key(|file| size(file)).expect("no chunk is empty");
+        let share = neighbours.iter().map(size).sum::<u64>() as f64 / total as f64;
+        Stratum { source: (file, share), split: Some(as_split(file[0].clone())), weight: share }
+    });
+    sampler.boundaries(&Vec::from_iter(strata), &KeyOrder::Bytes, |task, &(file, share)| {
+        sample_file(program, task, file, share)
+    })
+}
+
+fn as_split(range: FileSplit) -> Split {
+    Split { rank: 0, bytes: range.length, hosts: Vec::new(), source: SplitSource::File(range) }
 }
 
 /// The keys that the mapper makes of the first lines at each place, or of lines from all over a file that cannot be
 /// read from the middle. `share` is this file's part of the sample.
-fn sample_file(
-    program: &CommandProgram,
-    places: &[FileSplit],
-    share: f64,
-    new_task: NewTask<'_>,
-) -> Result<Vec<Vec<u8>>> {
+fn sample_file(program: &CommandProgram, task: &Task, places: &[FileSplit], share: f64) -> Result<Vec<Vec<u8>>> {
     let Step::Command(piped) = &program.recipe.mapper else {
         return Err(Error::Invalid("only a command can be sampled".into()));
     };
-    let as_split =
-        |range: FileSplit| Split { rank: 0, bytes: range.length, hosts: Vec::new(), source: SplitSource::File(range) };
-    let task = new_task(Some(as_split(places[0].clone())))?;
     let allowance = (SAMPLE_BYTES as f64 * share) as u64 / places.len() as u64 + 1;
     let read = |range: FileSplit, feed: Feed<'_>| {
         let range = as_split(FileSplit { repeat_header: false, ..range });
-        input::feed_split(&task, &range, program.recipe.input, &piped.input, feed)
+        input::feed_split(task, &range, program.recipe.input, &piped.input, feed)
     };
     let produce = |feed: Feed<'_>| match places {
         [whole] if task.job.spec.whole_files => read(whole.clone(), feed),
@@ -90,9 +81,9 @@ fn sample_file(
         Ok(())
     };
     let mapper = &mut |next: &mut dyn Collect| {
-        piped.output.read(|mode, output| program.launch.run(&task, Role::Mapper, mode, produce, output), next)
+        piped.output.read(|mode, output| program.launch.run(task, Role::Mapper, mode, produce, output), next)
     };
-    program.launch.in_directory(&task, || program.recipe.sorting.encode(mapper, keep)).map_err(|error| {
+    program.launch.in_directory(task, || program.recipe.sorting.encode(mapper, keep)).map_err(|error| {
         let failure = Box::<mapmill_job::Failure>::from(error);
         let cause = format!("while its keys were sampled for --total-order, {}", failure.cause);
         Error::Failed(Box::new(mapmill_job::Failure { cause, input: Some(places[0].name()), ..*failure }))

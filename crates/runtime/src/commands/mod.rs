@@ -16,7 +16,7 @@ use mapmill_streaming::{Encoder, Feed, OutputFormat, OutputMode, Piped, Recipe, 
 
 use self::launch::{Launch, Role};
 pub use self::output::fill_sequence_file;
-use crate::{JobContext, MapSide, Planner, Task, TaskProgram};
+use crate::{JobContext, MapSide, Planner, Sampler, Task, TaskProgram};
 
 pub(crate) struct CommandProgram {
     recipe: Recipe,
@@ -138,13 +138,9 @@ impl TaskProgram for CommandProgram {
         Ok(splits)
     }
 
-    fn boundaries(
-        &self,
-        planner: &mut Planner,
-        new_task: &dyn Fn(Option<Split>) -> Result<Arc<Task>>,
-    ) -> Result<Vec<Vec<u8>>> {
+    fn boundaries(&self, planner: &mut Planner, sampler: &Sampler<'_>) -> Result<Vec<Vec<u8>>> {
         let is_needed = self.recipe.partitioning.is_by_range() && planner.job().spec.reducers() > 1;
-        if is_needed { boundaries::choose(self, planner, new_task) } else { Ok(Vec::new()) }
+        if is_needed { boundaries::choose(self, planner, sampler) } else { Ok(Vec::new()) }
     }
 
     fn map(&self, task: &Arc<Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> Result<()> {
