@@ -7,7 +7,7 @@ BY_KEY = '-s -t "$TAB" -k1,1'
 SORT = 'sort --parallel="$CORES" -S'
 SPLIT_WORDS = """mawk '{ for (i = 1; i <= NF; i++) print $i "\\t1" }'"""
 SUM_COUNTS = (
-    """mawk 'BEGIN { FS = "\\t" } $1 "" != word { if (NR > 1) print word "\\t" sum; word = $1 ""; sum = 0 }"""
+    """mawk 'BEGIN { FS = "\\t" } $1 != word { if (NR > 1) print word "\\t" sum; word = $1 ""; sum = 0 }"""
     """ { sum += $2 } END { if (NR) print word "\\t" sum }'"""
 )
 RUN = '"$MAPMILL" run -i "$IN" -o "$OUT"'

@@ -14,7 +14,7 @@ use crate::cursor::{Cursor, KeyRange, Step};
 use crate::field::{CHUNK_BYTES, continues};
 use crate::heavy_keys::KeyWatch;
 use crate::segment::Extent;
-use crate::{Field, KeyOrder, Segment};
+use crate::{Field, InOrder, KeyOrder, Segment};
 
 /// A clear top bit, a code in the next 95, and a cursor's index in the low 32.
 type Node = u128;
@@ -58,6 +58,8 @@ fn first_difference(left: Field<'_>, right: Field<'_>, mut offset: usize) -> Opt
 
 /// A position in the merged stream. It starts at the first record.
 pub struct Merge {
+    /// For what its reader writes beside its output.
+    pub in_order: InOrder,
     cursors: Vec<Cursor>,
     losers: Vec<Node>,
     winner: Node,
@@ -102,6 +104,7 @@ impl Merge {
         }
         let stride = share.as_ref().map_or(u64::MAX, |share| share.total / 1000).clamp(1, 4096);
         let mut merge = Self {
+            in_order: InOrder::default(),
             losers: vec![EXHAUSTED; cursors.len()],
             cursors,
             winner: EXHAUSTED,

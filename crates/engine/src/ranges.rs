@@ -1,20 +1,19 @@
 //! The last merge of a partition, on several cores.
 //!
-//! The segments' sparse indexes cut the partition into many ranges of keys. Threads take the ranges in turn and
-//! turn each into bytes, and the caller's thread passes those on in order. Each thread's queue is bounded, so one
-//! enormous key slows this down but does not fill memory.
+//! Threads take ranges of keys in turn and make bytes of each, and the caller's thread passes those on in order. Each
+//! thread's queue is bounded, so one enormous key slows this down but does not fill memory.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
 
-use mapmill_job::{Counter, Error, IoContext, Reporter, Result, STACK_BYTES};
+use mapmill_job::{Counter, Error, IoContext, Reporter, Result, STACK_BYTES, overlap_on};
 
 use crate::cursor::KeyRange;
+use crate::key_ranges::{Grouping, RangeInput, bound_after_first_group, choose_bounds, cut_at};
 use crate::map_output::read_memory;
 use crate::merge::ReduceShare;
 use crate::outlet::PIECE_BYTES;
-use crate::segment::Extent;
 use crate::{KeyOrder, Merge, Outlet, Segment};
 
 const SMALLEST_RANGE: u64 = 256 << 10;
@@ -30,6 +29,8 @@ pub struct ReduceInput<'a> {
     pub segments: Vec<Segment>,
     /// The order of their keys.
     pub order: &'a KeyOrder,
+    /// Groups that a range must not cut. All keys of a group must be the same as each other by this.
+    pub grouping: Option<&'a Grouping>,
     /// The cores that this task may use.
     pub threads: usize,
     /// The memory that it may use.
@@ -37,9 +38,6 @@ pub struct ReduceInput<'a> {
     /// Gets progress, and the count of records.
     pub reporter: &'a Arc<Reporter>,
 }
-
-/// One range of keys, with the extents of each segment that can hold them.
-type RangeInput = (KeyRange, Vec<Vec<Extent>>);
 
 impl ReduceInput<'_> {
     /// The number of records.
@@ -62,7 +60,7 @@ impl ReduceInput<'_> {
             return self.read_whole(|merge| Outlet::drain_to(sink, |outlet| reduce(merge, outlet)));
         };
         let (progress, order, reporter) = (&self.start(), self.order, self.reporter);
-        let ranges = cut_into_ranges(self.segments, range_bytes);
+        let ranges = self.into_ranges(threads, range_bytes)?;
         let (range_count, range_bytes) = (ranges.len(), range_bytes as usize);
         let piece_bytes = PIECE_BYTES.min(range_bytes);
         let mut shares: Vec<Vec<RangeInput>> = (0..threads).map(|_| Vec::new()).collect();
@@ -73,7 +71,7 @@ impl ReduceInput<'_> {
             for share in shares {
                 let (pieces, received) = sync_channel(2 * range_bytes.div_ceil(piece_bytes));
                 let (give_back, spares) = channel();
-                let sender = PieceSender { pieces, spares, piece_bytes };
+                let sender = PieceSender { queue: Queue { pieces, piece_bytes }, spares };
                 let merges = share
                     .into_iter()
                     .map(move |(range, extents)| Merge::of_range(extents, &range, order, reporter, progress.clone()));
@@ -90,6 +88,15 @@ impl ReduceInput<'_> {
             workers.into_iter().for_each(|worker| worker.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
             result
         })
+    }
+
+    fn into_ranges(self, threads: usize, range_bytes: u64) -> Result<Vec<RangeInput>> {
+        let ranges = cut_at(&self.segments, choose_bounds(&self.segments, range_bytes));
+        let Some(same) = self.grouping else { return Ok(ranges) };
+        let bounds = overlap_on(threads, &ranges[1..], |(range, extents)| {
+            bound_after_first_group(Merge::of_range(extents.clone(), range, self.order, self.reporter, None)?, same)
+        })?;
+        Ok(cut_at(&self.segments, bounds.into_iter().flatten().collect()))
     }
 
     fn start(&self) -> Option<Arc<ReduceShare>> {
@@ -118,40 +125,64 @@ enum Piece {
     Bytes(Vec<u8>),
     /// Takes up the room in the queue that an oversized piece deserves.
     Ballast,
+    Errand(Box<dyn FnOnce() -> Result<()> + Send>),
     EndOfRange,
     Failed(Error),
 }
 
 /// A thread's end of its queue.
-struct PieceSender {
+#[derive(Clone)]
+struct Queue {
     pieces: SyncSender<Piece>,
-    spares: Receiver<Vec<u8>>,
     piece_bytes: usize,
+}
+
+impl Queue {
+    /// `bytes` is how much the piece holds.
+    fn send(&self, piece: Piece, bytes: usize) -> Result<()> {
+        let ballast = (1..bytes / self.piece_bytes).map(|_| Piece::Ballast);
+        [piece].into_iter().chain(ballast).try_for_each(|it| self.pieces.send(it).map_err(|_| Error::Killed))
+    }
+}
+
+/// Lets the reducer of a range do things in the order in which one run over the whole partition would.
+#[derive(Clone, Default)]
+pub struct InOrder(Option<Queue>);
+
+impl InOrder {
+    /// Runs `errand` after those of all earlier ranges, perhaps on another thread. `bytes` is how much it holds.
+    pub fn run(&self, bytes: usize, errand: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        match &self.0 {
+            Some(queue) => queue.send(Piece::Errand(Box::new(errand)), bytes),
+            None => errand(),
+        }
+    }
+}
+
+struct PieceSender {
+    queue: Queue,
+    spares: Receiver<Vec<u8>>,
 }
 
 impl PieceSender {
     fn reduce_each(&self, mut merges: impl Iterator<Item = Result<Merge>>, reduce: &RangeReducer<'_>) {
         let pass_on = &mut |bytes: &mut Vec<u8>| self.send_bytes(bytes);
-        let mut outlet = Outlet::new(self.piece_bytes, pass_on);
+        let mut outlet = Outlet::new(self.queue.piece_bytes, pass_on);
         let reduced = merges.try_for_each(|merge| {
             let mut merge = merge?;
+            merge.in_order = InOrder(Some(self.queue.clone()));
             reduce(&mut merge, &mut outlet)?;
             merge.report_progress()?;
             outlet.flush()?;
-            self.send(Piece::EndOfRange)
+            self.queue.send(Piece::EndOfRange, 0)
         });
-        let _ = reduced.or_else(|error| self.send(Piece::Failed(error)));
+        let _ = reduced.or_else(|error| self.queue.send(Piece::Failed(error), 0));
     }
 
     fn send_bytes(&self, bytes: &mut Vec<u8>) -> Result<()> {
-        let spare = self.spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(self.piece_bytes * 9 / 8));
-        let weight = bytes.len() / self.piece_bytes;
-        self.send(Piece::Bytes(std::mem::replace(bytes, spare)))?;
-        (1..weight).try_for_each(|_| self.send(Piece::Ballast))
-    }
-
-    fn send(&self, piece: Piece) -> Result<()> {
-        self.pieces.send(piece).map_err(|_| Error::Killed)
+        let spare = self.spares.try_recv().unwrap_or_else(|_| Vec::with_capacity(self.queue.piece_bytes * 9 / 8));
+        let length = bytes.len();
+        self.queue.send(Piece::Bytes(std::mem::replace(bytes, spare)), length)
     }
 }
 
@@ -166,32 +197,9 @@ fn pass_range_on(
             Piece::Bytes(bytes) if bytes.capacity() > 4 * PIECE_BYTES => sink(&bytes)?,
             Piece::Bytes(bytes) => sink(&bytes).map(|()| recycle(bytes))?,
             Piece::Ballast => {}
+            Piece::Errand(errand) => errand()?,
             Piece::EndOfRange => return Ok(()),
             Piece::Failed(error) => return Err(error),
         }
     }
-}
-
-/// Ranges of about `range_bytes` each. No key is in two of them.
-fn cut_into_ranges(segments: Vec<Segment>, range_bytes: u64) -> Vec<RangeInput> {
-    let mut index: Vec<&Extent> = segments.iter().flat_map(|segment| &segment.extents).collect();
-    index.sort_by(|left, right| left.first_key.cmp(&right.first_key));
-    let (mut bounds, mut bytes) = (vec![None::<Arc<[u8]>>], 0);
-    for extent in index {
-        if bytes >= range_bytes && bounds.last().is_some_and(|last| last.as_deref() != Some(&extent.first_key)) {
-            bounds.push(Some(extent.first_key[..].into()));
-            bytes = 0;
-        }
-        bytes += extent.bytes() as u64;
-    }
-    bounds.push(None);
-
-    // Bounds are no longer than indexed keys, so cutting a key short never moves it across one.
-    let overlapping = |extents: &[Extent], range: &KeyRange| {
-        let starting_below = |bound: &Arc<[u8]>| extents.partition_point(|extent| *extent.first_key < **bound);
-        let start = range.low.as_ref().map_or(0, starting_below).saturating_sub(1);
-        extents[start..range.high.as_ref().map_or(extents.len(), starting_below)].to_vec()
-    };
-    let ranges = bounds.windows(2).map(|pair| KeyRange { low: pair[0].clone(), high: pair[1].clone() });
-    ranges.map(|range| (range.clone(), segments.iter().map(|it| overlapping(&it.extents, &range)).collect())).collect()
 }

@@ -121,7 +121,7 @@ proptest! {
             let mut merger = Merger { writer: &mut writer, order, combiner: None, reporter: &reporter };
             let segments = merger.fit(segments, memory, &|_| Ok(())).unwrap();
             let mut actual = Vec::new();
-            let input = ReduceInput { segments, order, threads, memory, reporter: &reporter };
+            let input = ReduceInput { segments, order, grouping: None, threads, memory, reporter: &reporter };
             input.read_in_ranges(&describe_merge, &mut append_to(&mut actual)).unwrap();
             prop_assert!(actual == expected);
         }
@@ -148,8 +148,14 @@ fn a_large_partition_is_merged_in_ranges_on_several_threads() {
                 seen.lock().unwrap().insert(std::thread::current().id());
                 describe_merge(merge, outlet)
             };
-            let input =
-                ReduceInput { segments, order: &KeyOrder::Bytes, threads, memory: 8 << 20, reporter: &reporter };
+            let input = ReduceInput {
+                segments,
+                order: &KeyOrder::Bytes,
+                grouping: None,
+                threads,
+                memory: 8 << 20,
+                reporter: &reporter,
+            };
             input.read_in_ranges(&reduce, &mut append_to(&mut bytes)).unwrap();
             assert_eq!(seen.into_inner().unwrap().len(), threads);
             bytes
@@ -196,7 +202,13 @@ fn a_damaged_spill_file_fails_the_merge() {
     std::fs::File::options().write(true).open(spill.unwrap()).unwrap().write_all_at(b"damage", 50_000).unwrap();
 
     let segments = output.into_iter().map(|(_, segment)| segment).collect();
-    let input =
-        ReduceInput { segments, order: &KeyOrder::Bytes, threads: 1, memory: 1 << 20, reporter: &Arc::default() };
+    let input = ReduceInput {
+        segments,
+        order: &KeyOrder::Bytes,
+        grouping: None,
+        threads: 1,
+        memory: 1 << 20,
+        reporter: &Arc::default(),
+    };
     assert!(matches!(input.read_in_ranges(&describe_merge, &mut |_| Ok(())), Err(Error::Damaged(_))));
 }

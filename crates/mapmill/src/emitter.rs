@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use mapmill_engine::{BatchBuffer, Collect};
 use mapmill_job::Counters;
 
-use crate::named_outputs::NamedOutputs;
+use crate::named_outputs::NamedLines;
 use crate::{Datum, JobResult, Lend, Result, Task};
 
 /// Takes the keys and values that a mapper or reducer emits, and its counters.
@@ -14,7 +14,7 @@ pub struct Emitter<'a, K: ?Sized, V: ?Sized> {
     next: &'a mut dyn Collect,
     task: &'a Task,
     counters: Counters,
-    named: NamedOutputs,
+    pub(crate) named: NamedLines,
     types: PhantomData<fn(&K, &V)>,
 }
 
@@ -31,13 +31,13 @@ impl<'a, K: Datum + ?Sized, V: Datum + ?Sized> Emitter<'a, K, V> {
             next,
             task,
             counters: Counters::default(),
-            named: NamedOutputs::default(),
+            named: NamedLines::default(),
             types: PhantomData,
         };
         let value = work(&mut emitter).map_err(crate::from_user)?;
         emitter.batch.flush(emitter.next)?;
         emitter.share_counters();
-        emitter.named.close().map(|()| value)
+        emitter.named.flush(task).map(|()| value)
     }
 
     /// Emits a record. It is encoded at once, so both parts can be borrowed: see [`Lend`].

@@ -143,7 +143,9 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
         if matches!(self.0.partitioning, Partitioning::Hash) {
             self.0.partitioning = Partitioning::Custom(Box::new(ByPart(Arc::clone(&part), PhantomData)));
         }
-        self.group_by(move |first, next| part(first) == part(next))
+        self = self.group_by(move |first, next| part(first) == part(next));
+        self.0.groups_by_equality = true;
+        self
     }
 
     /// Gives the reducer neighbouring keys as one group, for as long as `same` holds between the first and the next.
@@ -151,6 +153,7 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     /// With several reducers, this needs a [`partition`](Self::partition) that keeps each group together.
     pub fn group_by(mut self, same: impl Fn(&K, &K) -> bool + Send + Sync + 'static) -> Self {
         self.0.grouping = Some(Box::new(move |first, next| Ok(same(&*K::decode(first)?, &*K::decode(next)?))));
+        self.0.groups_by_equality = false;
         self
     }
 

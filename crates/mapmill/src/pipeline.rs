@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mapmill_engine::{
-    Batch, Collect, Combiner, HashPartitioner, KeyOrder, Merge, Partitioner, RangePartitioner, ReduceInput,
+    Batch, Collect, Combiner, Grouping, HashPartitioner, KeyOrder, Merge, Partitioner, RangePartitioner, ReduceInput,
 };
 use mapmill_formats::SplitRule;
 use mapmill_job::{Counter, Split};
@@ -14,7 +14,7 @@ use crate::committer::Hooks;
 use crate::encoding::TextLine;
 use crate::mapper::MapStage;
 use crate::output::Destination;
-use crate::reducer::{self, Grouping, ReduceStage};
+use crate::reducer::{self, ReduceStage};
 use crate::{Committer, Datum, JobError, JobInfo, JobResult, Planner, Task};
 
 /// A sample takes about this many keys, from the first records at each of many places.
@@ -27,7 +27,7 @@ pub struct Pipeline {
     stages: Stages,
     destination: Destination,
     committer: Option<Box<dyn CommitHooks>>,
-    named_outputs: Arc<[String]>,
+    named_outputs: Vec<String>,
 }
 
 pub(crate) struct Stages {
@@ -36,6 +36,8 @@ pub(crate) struct Stages {
     pub partitioning: Partitioning,
     pub order: KeyOrder,
     pub grouping: Option<Box<Grouping>>,
+    /// Whether a group is the same wherever in it one starts to look.
+    pub groups_by_equality: bool,
     pub reduce: Option<Reduce>,
     pub show_key: fn(&[u8]) -> Vec<u8>,
 }
@@ -64,6 +66,7 @@ impl Stages {
             partitioning: Partitioning::Hash,
             order: KeyOrder::Bytes,
             grouping: None,
+            groups_by_equality: false,
             reduce: None,
             show_key,
         }
@@ -77,7 +80,7 @@ impl Stages {
 
 impl Pipeline {
     pub(crate) fn new(stages: Stages, destination: Destination) -> Self {
-        Self { stages, destination, committer: None, named_outputs: Arc::default() }
+        Self { stages, destination, committer: None, named_outputs: Vec::new() }
     }
 
     /// Adds a [`Committer`].
@@ -85,14 +88,51 @@ impl Pipeline {
         Self { committer: Some(Box::new(Hooks(committer))), ..self }
     }
 
-    /// Declares the names that [`Emitter::emit_to`](crate::Emitter::emit_to) may be given. So that their lines keep
-    /// their order, each partition is then reduced on one thread.
+    /// Declares the names that [`Emitter::emit_to`](crate::Emitter::emit_to) may be given.
     pub fn named_outputs(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { named_outputs: names.into_iter().map(Into::into).collect(), ..self }
     }
 
-    fn task(&self, inner: &Arc<mapmill_runtime::Task>) -> Task {
-        Task::new(inner).with_named_outputs(&self.named_outputs)
+    fn run_map(&self, task: &Task, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
+        let mapper = &mut |next: &mut dyn Collect| {
+            let (started, mut downstream) = (Instant::now(), Duration::ZERO);
+            self.stages.map.map(task, split, u64::MAX, &mut |batch: Batch<'_>| {
+                let started = Instant::now();
+                next.collect(batch).map(|()| downstream += started.elapsed())
+            })?;
+            task.reporter().charge_program(started.elapsed() - downstream);
+            Ok(())
+        };
+        let Some(side) = side else { return self.destination.write(task, Counter::MapOutputRecords, mapper) };
+        match &self.stages.partitioning {
+            Partitioning::Hash => side.collect(&HashPartitioner, mapper),
+            Partitioning::TotalOrder => {
+                side.collect(&RangePartitioner::new(&task.inner.job.boundaries, self.order()), mapper)
+            }
+            Partitioning::Custom(partitioner) => side.collect(&**partitioner, mapper),
+        }
+    }
+
+    fn run_reduce(&self, task: &Task, input: ReduceInput<'_>) -> JobResult<()> {
+        let grouping = self.stages.grouping.as_deref();
+        let reduce = |merge: &mut Merge, next: &mut dyn Collect| {
+            let groups = match (&self.stages.reduce, &self.stages.combiner) {
+                (Some(reduce), _) => (reduce.stage)(task, grouping, merge, next),
+                // Partial results would differ with the splits and the memory.
+                (None, Some(combiner)) => combiner.combine(merge, usize::MAX, next),
+                (None, None) => reducer::pass_through(merge, next),
+            };
+            groups.map(|groups| task.reporter().count(Counter::ReduceInputGroups, groups))
+        };
+        if grouping.is_some() && !self.stages.groups_by_equality
+            || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state)
+        {
+            input.read_whole(|merge| {
+                self.destination.write(task, Counter::ReduceOutputRecords, &mut |next| reduce(merge, next))
+            })
+        } else {
+            self.destination.write_ranges(task, ReduceInput { grouping, ..input }, &reduce)
+        }
     }
 
     /// Refuses combinations that would give a wrong answer.
@@ -149,53 +189,17 @@ impl TaskProgram for Pipeline {
                 }
                 Ok(())
             };
-            self.stages.map.map(&self.task(task), split, most_keys as u64, keep).map(|()| keys)
+            let map = |task: &Task| self.stages.map.map(task, split, most_keys as u64, keep);
+            Task::with_named_outputs(task, &self.named_outputs, map).map(|()| keys)
         })
     }
 
-    fn map(&self, inner: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
-        let task = self.task(inner);
-        let mapper = &mut |next: &mut dyn Collect| {
-            let (started, mut downstream) = (Instant::now(), Duration::ZERO);
-            self.stages.map.map(&task, split, u64::MAX, &mut |batch: Batch<'_>| {
-                let started = Instant::now();
-                next.collect(batch).map(|()| downstream += started.elapsed())
-            })?;
-            task.reporter().charge_program(started.elapsed() - downstream);
-            Ok(())
-        };
-        let Some(side) = side else { return self.destination.write(&task, Counter::MapOutputRecords, mapper) };
-        match &self.stages.partitioning {
-            Partitioning::Hash => side.collect(&HashPartitioner, mapper),
-            Partitioning::TotalOrder => {
-                side.collect(&RangePartitioner::new(&inner.job.boundaries, self.order()), mapper)
-            }
-            Partitioning::Custom(partitioner) => side.collect(&**partitioner, mapper),
-        }
+    fn map(&self, task: &Arc<mapmill_runtime::Task>, split: &Split, side: Option<&mut MapSide<'_>>) -> JobResult<()> {
+        Task::with_named_outputs(task, &self.named_outputs, |task| self.run_map(task, split, side))
     }
 
     fn reduce(&self, task: &Arc<mapmill_runtime::Task>, input: ReduceInput<'_>) -> JobResult<()> {
-        let (task, grouping) = (self.task(task), self.stages.grouping.as_deref());
-        let reduce = |merge: &mut Merge, next: &mut dyn Collect| {
-            let groups = match (&self.stages.reduce, &self.stages.combiner) {
-                (Some(reduce), _) => (reduce.stage)(&task, grouping, merge, next),
-                // Partial results would differ with the splits and the memory.
-                (None, Some(combiner)) => combiner.combine(merge, usize::MAX, next),
-                (None, None) => reducer::pass_through(merge, next),
-            };
-            groups.map(|groups| task.reporter().count(Counter::ReduceInputGroups, groups))
-        };
-        // A range could end in the middle of a group.
-        if grouping.is_some()
-            || !self.named_outputs.is_empty()
-            || self.stages.reduce.as_ref().is_some_and(|reduce| reduce.keeps_state)
-        {
-            input.read_whole(|merge| {
-                self.destination.write(&task, Counter::ReduceOutputRecords, &mut |next| reduce(merge, next))
-            })
-        } else {
-            self.destination.write_ranges(&task, input, &reduce)
-        }
+        Task::with_named_outputs(task, &self.named_outputs, |task| self.run_reduce(task, input))
     }
 
     fn show_key(&self, key: &[u8], _: &[u8]) -> Vec<u8> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use mapmill_engine::{Collect, Merge};
+use mapmill_engine::{Collect, Grouping, Merge};
 
 use crate::mapper::Closure;
 use crate::{Datum, Emitter, JobResult, Result, Task};
@@ -56,9 +56,6 @@ where
         (self.0)(key, values, out)
     }
 }
-
-/// Whether two encoded keys are in one group.
-pub(crate) type Grouping = dyn Fn(&[u8], &[u8]) -> JobResult<bool> + Send + Sync;
 
 /// The values of one key, in input order. They are read as they are asked for, so they need not fit in memory.
 ///
@@ -153,6 +150,7 @@ pub(crate) fn reduce_all<K: Datum + ?Sized, V: Datum + ?Sized>(
     next: &mut dyn Collect,
 ) -> JobResult<u64> {
     Emitter::run(task, next, |out| {
+        out.named.order = merge.in_order.clone();
         reducer.setup(out)?;
         let (mut first_key, mut groups) = (Vec::new(), 0);
         while !merge.is_done() {

@@ -7,14 +7,15 @@ use std::sync::{Arc, OnceLock};
 
 use mapmill_job::{FileSplit, Reporter};
 
-use crate::{AttemptId, Error, JobError, JobInfo, Result};
+use crate::named_outputs::NamedFiles;
+use crate::{AttemptId, Error, JobError, JobInfo, JobResult, Result};
 
 /// A handle on a running attempt. Clones are cheap, and can be kept by readers, writers and other threads.
 #[derive(Clone)]
 pub struct Task {
     pub(crate) inner: Arc<mapmill_runtime::Task>,
     pub(crate) input_files: Arc<InputFiles>,
-    pub(crate) named_outputs: Arc<[String]>,
+    pub(crate) named_files: Arc<NamedFiles>,
     pub(crate) job: JobInfo,
 }
 
@@ -30,7 +31,7 @@ impl Task {
         Self {
             inner: Arc::clone(inner),
             input_files: Arc::default(),
-            named_outputs: Arc::default(),
+            named_files: Arc::default(),
             job: JobInfo::new(&inner.job),
         }
     }
@@ -59,8 +60,14 @@ impl Task {
         self.input_files.current.store(index, Relaxed);
     }
 
-    pub(crate) fn with_named_outputs(self, names: &Arc<[String]>) -> Self {
-        Self { named_outputs: Arc::clone(names), ..self }
+    /// Runs `work` as a task that may write to the outputs of these names.
+    pub(crate) fn with_named_outputs(
+        inner: &Arc<mapmill_runtime::Task>,
+        names: &[String],
+        work: impl FnOnce(&Self) -> JobResult<()>,
+    ) -> JobResult<()> {
+        let task = Self { named_files: NamedFiles::new(names), ..Self::new(inner) };
+        work(&task).and_then(|()| task.named_files.close())
     }
 
     /// Says what the task is doing. Also a sign of life, for long work under a time-out. Fails after a kill.

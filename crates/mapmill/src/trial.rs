@@ -37,7 +37,7 @@ pub type Emitted<K, V> = Vec<(<K as ToOwned>::Owned, <V as ToOwned>::Owned)>;
 /// ```
 pub struct Trial {
     submission: Submission,
-    named_outputs: Arc<[String]>,
+    named_outputs: Vec<String>,
     counters: Counters,
 }
 
@@ -52,7 +52,7 @@ impl Trial {
     pub fn new() -> Self {
         Self {
             submission: Job::new("trial", |_| unreachable!("it is never submitted")).submission(),
-            named_outputs: Arc::default(),
+            named_outputs: Vec::new(),
             counters: Counters::default(),
         }
     }
@@ -146,7 +146,7 @@ impl Trial {
         };
         let spec = self.submission.spec()?;
         self.counters.merge(&mapmill_runtime::Task::run_alone(spec, kind, |task| {
-            work(&Task { named_outputs: Arc::clone(&self.named_outputs), ..Task::new(task) }, keep)
+            Task::with_named_outputs(task, &self.named_outputs, |task| work(task, keep))
         })?);
         Ok(emitted)
     }

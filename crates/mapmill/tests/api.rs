@@ -1,10 +1,13 @@
 //! The Rust API as a user meets it.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use mapmill::{
@@ -213,6 +216,49 @@ fn a_panic_in_one_range_of_a_parallel_reduce_fails_the_job() {
     let error = place.submission(JOB).set("mapmill.cores", 3).run().unwrap_err();
     assert!(error.to_string().contains("panicked: deep in the partition"), "{error}");
     place.assert_nothing_left();
+}
+
+#[test]
+fn groups_and_named_outputs_keep_their_order_when_one_partition_is_reduced_on_several_cores() {
+    static THREADS: Mutex<Vec<ThreadId>> = Mutex::new(Vec::new());
+    // Some groups outgrow a range, and some differ only past what an index holds of a key.
+    fn group_of(number: u32) -> String {
+        match number {
+            ..100_000 => format!("a{:06}", number / 37),
+            100_000..110_000 => format!("b{}{}", "-".repeat(200), number / 10),
+            _ => format!("c{}", number / 100_000),
+        }
+    }
+    const JOB: Job = Job::new("groups", |_| {
+        let flow = mapmill::read(Lines).map(|line, out: &mut Emitter<(String, u32), u32>| {
+            let number: u32 = line.parse()?;
+            out.emit((group_of(number), number), number)
+        });
+        let flow = flow.group_by_prefix(|key| &key.0).reduce(|key, numbers, out: &mut Emitter<str, usize>| {
+            THREADS.lock().unwrap().push(std::thread::current().id());
+            let count = numbers.try_fold(0, |count, it| out.emit_to("all", format!("{it:06}")).map(|()| count + 1))?;
+            out.emit(&key.0, count)
+        });
+        Ok(flow.write_text().named_outputs(["all"]))
+    });
+    let groups = Vec::from_iter((0..300_000).map(group_of));
+    let expected: String = groups.chunk_by(String::eq).map(|it| format!("{}\t{}\n", it[0], it.len())).collect();
+    for memory in ["12M", "200M"] {
+        let place = Place::with_input(numbers(300_000));
+        place.submission(JOB).set("mapmill.cores", 3).set("mapmill.memory", memory).run().unwrap();
+        assert!(place.output("part-00000") == expected && place.output("all/part-r-00000") == numbers(300_000));
+        assert!(HashSet::<_>::from_iter(THREADS.lock().unwrap().drain(..)).len() > 1);
+    }
+}
+
+#[test]
+fn a_file_that_is_left_open_fails_its_task() {
+    const JOB: Job = Job::new("leak", |_| {
+        let leak = |_: &str, out: &mut Emitter<str, ()>| out.task().create_file("notes").map(std::mem::forget);
+        Ok(mapmill::read(Lines).map(leak).write_text())
+    });
+    let error = Place::with_input("a\n").submission(JOB).run().unwrap_err();
+    assert!(error.to_string().contains("ended with an output file open"), "{error}");
 }
 
 const JOIN: Job = Job::new("join", |job| {

@@ -8,6 +8,7 @@ use mapmill_storage::{AttemptOutput, OutputFile};
 pub struct PartFile {
     file: OutputFile,
     compressor: Option<Compressor>,
+    packed: Vec<u8>,
 }
 
 fn compressing() -> String {
@@ -16,23 +17,23 @@ fn compressing() -> String {
 
 impl PartFile {
     /// The codec adds its extension to the name.
-    pub(crate) fn create(output: &AttemptOutput, name: &str, codec: Compression) -> Result<Self> {
-        if codec == Compression::None {
-            return Ok(Self { file: output.create(name)?, compressor: None });
-        }
-        let compressor = Some(Compressor::new(codec).cannot(compressing)?);
-        Ok(Self { file: output.create(&format!("{name}.{}", extension_of(codec)))?, compressor })
+    pub(crate) fn create(output: &AttemptOutput, name: &str, codec: Compression, threads: usize) -> Result<Self> {
+        let compressor = (codec != Compression::None).then(|| Compressor::new(codec, threads));
+        let name = if compressor.is_some() { &format!("{name}.{}", extension_of(codec)) } else { name };
+        Ok(Self { file: output.create(name)?, compressor, packed: Vec::new() })
     }
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let Some(compressor) = &mut self.compressor else { return self.file.write(bytes) };
-        let ready = compressor.write(bytes).cannot(compressing)?;
-        self.file.write(ready).map(|()| ready.clear())
+        compressor.write(bytes, &mut self.packed).cannot(compressing)?;
+        self.file.write(&self.packed).map(|()| self.packed.clear())
     }
 
     /// Writes what the codec still holds.
     pub fn close(mut self) -> Result<()> {
-        self.compressor.map_or(Ok(()), |compressor| self.file.write(&compressor.finish().cannot(compressing)?))
+        let Some(compressor) = self.compressor else { return Ok(()) };
+        compressor.finish(&mut self.packed).cannot(compressing)?;
+        self.file.write(&self.packed)
     }
 }

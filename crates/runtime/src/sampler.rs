@@ -4,8 +4,8 @@ use std::fs;
 use std::sync::Arc;
 
 use mapmill_engine::{KeyOrder, RangePartitioner};
-use mapmill_job::{AttemptId, JobId, Result, Split, TaskId, TaskKind};
-use mapmill_storage::{OutputStaging, overlap_on};
+use mapmill_job::{AttemptId, JobId, Result, Split, TaskId, TaskKind, overlap_on};
+use mapmill_storage::OutputStaging;
 use mapmill_streaming::StderrLog;
 
 use crate::{JobContext, Task, machine};

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use crate::context::Here;
 use crate::submit::make_scratch;
+use crate::worker::cores_per_reduce;
 use crate::{Frontend, JobContext, PartFile};
 
 /// A running attempt.
@@ -88,7 +89,9 @@ impl Task {
 
     /// Creates a file in the attempt's directory. The codec adds its extension to the name.
     pub fn create_part_file(&self, name: &str, codec: Compression) -> Result<PartFile> {
-        PartFile::create(&self.output, name, codec)
+        // Of other files, many may be written at once.
+        let has_all_cores = self.attempt.task.kind == TaskKind::Reduce && name == self.attempt.task.part_name();
+        PartFile::create(&self.output, name, codec, if has_all_cores { cores_per_reduce(&self.job) } else { 1 })
     }
 
     /// Writes such a file whole. With lazy output, no bytes make no file.

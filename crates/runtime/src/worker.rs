@@ -196,7 +196,7 @@ impl Runner<'_> {
             self.merger(task, workspace).fit(segments, memory, &|share| reporter.advance(Phase::Sort, share))?;
         reporter.begin_phase(Phase::Reduce)?;
         let (order, threads) = (self.site.program.order(), cores_per_reduce(&task.job));
-        self.site.program.reduce(task, ReduceInput { segments, order, threads, memory, reporter })
+        self.site.program.reduce(task, ReduceInput { segments, order, grouping: None, threads, memory, reporter })
     }
 
     fn merger<'a>(&'a self, task: &'a Task, workspace: &'a mut Workspace) -> Merger<'a> {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use mapmill_job::{AttemptId, Error, IoContext, Result};
+use mapmill_job::{AttemptId, Error, IoContext, Result, overlap};
 use parking_lot::Mutex;
 
 use crate::output_file::Closings;
-use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overlap, overwrite};
+use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
 
 /// One attempt's files.
 pub struct AttemptOutput {

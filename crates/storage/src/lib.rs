@@ -20,7 +20,6 @@ mod location;
 #[cfg(feature = "hdfs")]
 mod mode;
 mod output_file;
-mod overlap;
 mod overwrite;
 mod scratch;
 mod staging;
@@ -44,7 +43,6 @@ pub use location::{is_on_hdfs, local_path, resolve, resolve_local_first, split_u
 #[cfg(feature = "hdfs")]
 pub use mode::changed_mode;
 pub use output_file::OutputFile;
-pub use overlap::{overlap, overlap_on};
 pub use scratch::Scratch;
 pub use staging::OutputStaging;
 

@@ -76,3 +76,23 @@ impl CachedFile {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_whole_wherever_its_writes_and_its_end_fall() {
+        let (directory, cached) = (tempfile::tempdir().unwrap(), ALWAYS_CACHED as usize);
+        let bytes = Vec::from_iter((0..7_000_000u32).flat_map(u32::to_le_bytes));
+        for length in [cached - 1, cached, cached + 1, cached + (4 << 20), bytes.len()] {
+            for piece_bytes in [100_003, 1 << 20, length] {
+                let path = directory.path().join("part");
+                let mut file = LocalFile::new(File::create(&path).unwrap(), true);
+                bytes[..length].chunks(piece_bytes).for_each(|piece| file.write(piece).unwrap());
+                file.close().unwrap();
+                assert!(std::fs::read(path).unwrap() == bytes[..length], "{length} in pieces of {piece_bytes}");
+            }
+        }
+    }
+}

@@ -70,6 +70,18 @@ fn a_write_that_fails_is_named_and_leaves_nothing() {
 }
 
 #[test]
+fn a_large_part_that_cannot_be_written_to_its_very_end_fails_the_job() {
+    let place = Place::with_input("a\n");
+    // `ulimit` counts in 512 bytes.
+    for (blocks, bytes) in [(40_000, 50_000_000), (45_056, 45_056 * 512 + 1)] {
+        let job = format!("run -i in -o out --reduce 'yes | head -c {bytes}'");
+        let ended = place.shell(&format!("ulimit -f {blocks}; exec \"$MAPMILL\" {job}"));
+        ended.fails_with("cannot write out/part-00000: File too large");
+        place.assert_holds(&["in"]);
+    }
+}
+
+#[test]
 #[ignore = "needs unshare, and the right to mount"]
 fn a_full_disk_is_named_and_leaves_nothing() {
     let place = Place::with_input(numbers(300_000));

@@ -9,6 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use crate::cluster::{Cluster, counter, quoted};
+use crate::place::numbers;
 
 const CODECS: &[&str] = &["Default", "Gzip", "BZip2", "Snappy", "Lz4", "ZStandard"];
 const WORDS: &[&str] =
@@ -35,6 +36,18 @@ fn key_specs(flags: &'static [&'static str]) -> impl Strategy<Value = String> {
         format!("-k{field}{}{end}{flags} ", character(first))
     });
     vec(spec, 1..3).prop_map(|specs| specs.concat())
+}
+
+#[test]
+#[ignore = "needs the test cluster's commands"]
+fn hadoop_reads_parts_that_were_compressed_in_chunks() {
+    let (cluster, text) = (Cluster::new(), numbers(500_000));
+    cluster.place.write("text", &text);
+    for codec in ["gz", "deflate", "bz2", "snappy", "lz4", "zst"] {
+        let job = format!("run --on local -i file://$PWD/text -o file://$PWD/out/{codec} --compress {codec}");
+        cluster.shell(&format!("mapmill {job}")).succeeds();
+    }
+    assert!(cluster.shell("hadoop fs -text \"file://$PWD/out/*/part-*\"").succeeds() == text.repeat(6));
 }
 
 proptest! {

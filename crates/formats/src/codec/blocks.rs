@@ -2,7 +2,7 @@
 //!
 //! A block is its plain size, and then as many compressed chunks as hold that, each after its own size.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 
 use mapmill_job::Compression;
 
@@ -67,44 +67,15 @@ fn invalid(error: impl std::error::Error + Send + Sync + 'static) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, error)
 }
 
-pub(super) struct BlockWriter {
-    codec: Compression,
-    plain: Vec<u8>,
-    out: Vec<u8>,
-}
-
-impl BlockWriter {
-    pub fn new(codec: Compression) -> Self {
-        Self { codec, plain: Vec::new(), out: Vec::new() }
-    }
-
-    pub fn get_mut(&mut self) -> &mut Vec<u8> {
-        &mut self.out
-    }
-
-    pub fn finish(mut self) -> io::Result<Vec<u8>> {
-        self.flush().map(|()| self.out)
-    }
-}
-
-impl Write for BlockWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.plain.len() == BLOCK_BYTES {
-            self.flush()?;
+pub(super) fn pack(codec: Compression, plain: &[u8]) -> io::Result<Vec<u8>> {
+    // Nothing at all is still a block.
+    let mut out = if plain.is_empty() { vec![0; 4] } else { Vec::new() };
+    for block in plain.chunks(BLOCK_BYTES) {
+        out.extend_from_slice(&(block.len() as u32).to_be_bytes());
+        match codec {
+            Compression::Snappy => write_with_length(&snap::raw::Encoder::new().compress_vec(block)?, &mut out),
+            _ => write_with_length(&lz4_flex::block::compress(block), &mut out),
         }
-        self.plain.write(&bytes[..bytes.len().min(BLOCK_BYTES - self.plain.len())])
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.extend_from_slice(&(self.plain.len() as u32).to_be_bytes());
-        match self.codec {
-            _ if self.plain.is_empty() => {}
-            Compression::Snappy => {
-                write_with_length(&snap::raw::Encoder::new().compress_vec(&self.plain)?, &mut self.out)
-            }
-            _ => write_with_length(&lz4_flex::block::compress(&self.plain), &mut self.out),
-        }
-        self.plain.clear();
-        Ok(())
-    }
+    Ok(out)
 }

@@ -9,10 +9,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use mapmill_job::LineEnds;
 
 const BLOCK_MARK: u64 = 0x3141_5926_5359;
-const END_MARK: u64 = 0x1772_4538_5090;
-const MARK_BITS: u64 = 48;
-const CHECKSUM_BITS: u64 = 32;
-const HEADER: &[u8] = b"BZh9";
+pub(super) const END_MARK: u64 = 0x1772_4538_5090;
+pub(super) const MARK_BITS: u64 = 48;
+pub(super) const CHECKSUM_BITS: u64 = 32;
+pub(super) const HEADER: &[u8] = b"BZh9";
 /// No block is larger, so a longer wait for a mark means damage.
 const LARGEST_BLOCK: usize = 4 << 20;
 

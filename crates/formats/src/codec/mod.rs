@@ -2,15 +2,19 @@
 
 mod blocks;
 pub(crate) mod bzip2_range;
+mod compressor;
+mod joiner;
+mod packer;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
-use flate2::write::{GzEncoder, ZlibEncoder};
 use mapmill_job::{Compression, Error, Result, Settings, properties};
 
-use self::blocks::{BlockReader, BlockWriter};
+use self::blocks::BlockReader;
+pub use self::compressor::Compressor;
+pub(crate) use self::packer::Packer;
 use crate::java;
 
 /// Each codec, with the extension of its files and its class.
@@ -137,67 +141,5 @@ impl<M: Member> Read for Members<M> {
             self.0 = self.0.take().map(M::next);
         }
         Ok(0)
-    }
-}
-
-/// Compresses into memory, as a single member: some readers stop after the first.
-pub struct Compressor(Encoder);
-
-enum Encoder {
-    Plain(Vec<u8>),
-    Gzip(GzEncoder<Vec<u8>>),
-    Deflate(ZlibEncoder<Vec<u8>>),
-    Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
-    Zstd(zstd::Encoder<'static, Vec<u8>>),
-    Blocks(BlockWriter),
-}
-
-macro_rules! for_encoder {
-    ($encoder:expr, $it:ident => $library:expr, $plain:ident => $otherwise:expr) => {
-        match $encoder {
-            Encoder::Plain($plain) => $otherwise,
-            Encoder::Gzip($it) => $library,
-            Encoder::Deflate($it) => $library,
-            Encoder::Bzip2($it) => $library,
-            Encoder::Zstd($it) => $library,
-            Encoder::Blocks($it) => $library,
-        }
-    };
-}
-
-impl Compressor {
-    /// At the level that Hadoop uses by default.
-    pub fn new(codec: Compression) -> io::Result<Self> {
-        Ok(Self(match codec {
-            Compression::None => Encoder::Plain(Vec::new()),
-            Compression::Gzip => Encoder::Gzip(GzEncoder::new(Vec::new(), flate2::Compression::default())),
-            Compression::Deflate => Encoder::Deflate(ZlibEncoder::new(Vec::new(), flate2::Compression::default())),
-            Compression::Bzip2 => Encoder::Bzip2(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best())),
-            Compression::Zstd => {
-                let mut encoder = zstd::Encoder::new(Vec::new(), 3)?;
-                encoder.include_checksum(true).map(|()| Encoder::Zstd(encoder))?
-            }
-            Compression::Snappy | Compression::Lz4 => Encoder::Blocks(BlockWriter::new(codec)),
-        }))
-    }
-
-    /// Takes bytes, and gives what is ready. The caller clears that once it has written it.
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<&mut Vec<u8>> {
-        for_encoder!(&mut self.0, it => it.write_all(bytes).map(|()| it.get_mut()), out => out.write_all(bytes).map(|()| out))
-    }
-
-    /// Compresses bytes as a member of their own. Nothing may have been written before.
-    pub(crate) fn pack(&mut self, codec: Compression, plain: &[u8]) -> io::Result<Vec<u8>> {
-        self.write(plain)?;
-        match &mut self.0 {
-            // By default each record of a SequenceFile is a member, and making an encoder costs more than using it.
-            Encoder::Deflate(encoder) => encoder.reset(Vec::new()),
-            _ => std::mem::replace(self, Self::new(codec)?).finish(),
-        }
-    }
-
-    /// Gives the rest.
-    pub fn finish(self) -> io::Result<Vec<u8>> {
-        for_encoder!(self.0, it => it.finish(), out => Ok(out))
     }
 }

@@ -3,10 +3,11 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
-use mapmill_job::{Compression, Error, IoContext, Result, Settings, properties};
+use mapmill_job::{Compression, Error, Result, Settings, properties};
 
 use super::{ESCAPE, MAGIC, MARK_INTERVAL, VERSION};
-use crate::{Compressor, Kind, Kinds, codec, java};
+use crate::codec::Packer;
+use crate::{Kind, Kinds, codec, java};
 
 /// Hadoop's `io.seqfile.compress.blocksize`.
 const BLOCK_BYTES: usize = 1_000_000;
@@ -15,7 +16,7 @@ const BLOCK_BYTES: usize = 1_000_000;
 pub struct SequenceWriter {
     kinds: Kinds,
     codec: Compression,
-    compressor: Compressor,
+    packer: Packer,
     has_blocks: bool,
     sync: [u8; 16],
     since_mark: u64,
@@ -57,8 +58,8 @@ impl SequenceWriter {
             .flat_map(|(name, value)| [name, value])
             .for_each(|text| Kind::Text.serialize(text.as_bytes(), out));
         out.extend_from_slice(&sync);
-        let compressor = Compressor::new(codec).cannot(|| "start a compressor".into())?;
-        Ok(Self { kinds, codec, compressor, has_blocks, sync, since_mark: 0, buffers: Default::default(), buffered: 0 })
+        let packer = Packer::default();
+        Ok(Self { kinds, codec, packer, has_blocks, sync, since_mark: 0, buffers: Default::default(), buffered: 0 })
     }
 
     /// The codec that the settings ask for, and whether it packs blocks and not single values.
@@ -102,11 +103,11 @@ impl SequenceWriter {
         if self.has_blocks {
             java::write_vlong(self.buffered, out);
             for buffer in &self.buffers {
-                Kind::Text.serialize(&self.compressor.pack(self.codec, buffer)?, out);
+                Kind::Text.serialize(&self.packer.pack(self.codec, buffer)?, out);
             }
         } else {
             if self.codec != Compression::None {
-                self.buffers[3] = self.compressor.pack(self.codec, &self.buffers[3])?;
+                self.buffers[3] = self.packer.pack(self.codec, &self.buffers[3])?;
             }
             let [_, key, _, value] = &self.buffers;
             out.extend_from_slice(

@@ -43,8 +43,9 @@ pub fn read(
 }
 
 pub fn pack(bytes: &[u8], codec: &str) -> Vec<u8> {
-    let mut compressor = Compressor::new(codec_by_class(codec).unwrap()).unwrap();
-    [std::mem::take(compressor.write(bytes).unwrap()), compressor.finish().unwrap()].concat()
+    let (mut compressor, mut packed) = (Compressor::new(codec_by_class(codec).unwrap(), 1), Vec::new());
+    compressor.write(bytes, &mut packed).and_then(|()| compressor.finish(&mut packed)).unwrap();
+    packed
 }
 
 pub fn sequence_file(values: &[String], codec: &str, unit: &str) -> Vec<u8> {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use mapmill_job::{Error, IoContext, Result};
+use mapmill_job::{Error, IoContext, Result, overlap};
 use mapmill_master::{Decision, Outcome, Past};
-use mapmill_storage::{FileReader, FileSystem, Files, overlap};
+use mapmill_storage::{FileReader, FileSystem, Files};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -82,7 +82,7 @@ impl<'a> ByKey<'a> {
 
     fn write_parts(self) -> Result<()> {
         // On HDFS, each file is mostly a wait for the NameNode.
-        mapmill_storage::overlap(&Vec::from_iter(&self.lines), |(key, lines)| {
+        mapmill_job::overlap(&Vec::from_iter(&self.lines), |(key, lines)| {
             let mut buffer = Vec::new();
             let name = format!("{}/{}", directory_name(key)?, self.task.attempt.task.part_name());
             self.task.write_file(&name, self.task.codec()?, |part| {

@@ -1,15 +1,15 @@
-//! Many small jobs on files at once, so that their waits overlap.
+//! Works on many items at once.
 
 use std::panic::resume_unwind;
 use std::thread;
 
-use mapmill_job::STACK_BYTES;
+use crate::STACK_BYTES;
 
 const MOST_THREADS: usize = 32;
 /// A thread is not worth starting for fewer.
 const LEAST_SHARE: usize = 8;
 
-/// Runs `work` on each item, and gives the results in order or the first error.
+/// Runs `work` on each item, so that its waits for files overlap, and gives the results in order or the first error.
 pub fn overlap<T: Sync, R: Send, E: Send>(items: &[T], work: impl Fn(&T) -> Result<R, E> + Sync) -> Result<Vec<R>, E> {
     overlap_on(items.len().div_ceil(LEAST_SHARE).min(MOST_THREADS), items, work)
 }
