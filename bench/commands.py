@@ -17,6 +17,10 @@ MRJOB = '"$PYTHON" "$BENCH/jobs/mr_count.py" --python-bin "$PYTHON" --no-bootstr
 SHIM = '"$MAPMILL" shim "$TMPDIR/shim"; PATH="$TMPDIR/shim/bin:$PATH"'
 COPY = "-mapper cat -reducer cat"
 WRITE_AND_SYNC = {"copy and sync": 'dd if="$IN" of="$OUT" bs=1M conv=fsync'}
+# What the disk is asked to do by any sort that spills.
+THROUGH_SCRATCH = {
+    "two copies": 'mkdir "$OUT"; dd if="$IN" of="$OUT/1" bs=1M; dd if="$OUT/1" of="$OUT/2" bs=1M conv=fsync'
+}
 
 # These take so long that they are timed once, with no warm-up.
 SLOW_PEERS = ("Hadoop", "Spark", "mrjob's local runner")

@@ -8,6 +8,7 @@ from commands import (
     SORT,
     SPLIT_WORDS,
     SUM_COUNTS,
+    THROUGH_SCRATCH,
     WRITE_AND_SYNC,
     Workload,
     engines,
@@ -33,7 +34,7 @@ def one_line_files(name: str, count: int) -> Workload:
 
 def bounded_sort(name: str, size: int) -> Workload:
     ours = example("sort", "--memory 512M") | {"run": f"{RUN} --map cat --reduce cat --memory 512M"}
-    return Workload(name, "sort", size, ours, gnu_sort("512M"), WRITE_AND_SYNC)
+    return Workload(name, "sort", size, ours, gnu_sort("512M"), WRITE_AND_SYNC | THROUGH_SCRATCH)
 
 
 def on_one_core(name: str, source: str, size: int, ours: dict[str, str]) -> Workload:
@@ -89,4 +90,6 @@ SCALING = [
     on_one_core("cores-streaming-wordcount", "gcide", 200 * MB, streaming(COUNT)),
     on_one_core("cores-rust-wordcount", "gcide", 1000 * MB, example("wordcount")),
     on_one_core("cores-rust-sort", "sort", 1000 * MB, example("sort")),
+    on_one_core("cores-rust-sort-to-gzip", "sort", 200 * MB, example("sort", "--compress gz")),
+    on_one_core("cores-rust-secondary-sort", "visits", 200 * MB, example("secondary-sort")),
 ]

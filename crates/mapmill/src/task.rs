@@ -114,7 +114,8 @@ impl Task {
     }
 }
 
-/// A buffered file of a task's output. Dropping it writes the rest, and any failed write fails the attempt.
+/// A buffered file of a task's output. It is whole only once it is dropped, which must be before the attempt ends. Any
+/// failed write fails the attempt.
 pub struct OutputFile {
     file: mapmill_storage::OutputFile,
     buffer: Vec<u8>,

@@ -252,6 +252,20 @@ fn groups_and_named_outputs_keep_their_order_when_one_partition_is_reduced_on_se
 }
 
 #[test]
+fn an_error_in_one_range_is_not_hidden_by_the_ranges_that_it_stops() {
+    const JOB: Job = Job::new("ranges", |_| {
+        let flow = mapmill::read(Lines).map(|line, out: &mut Emitter<str, ()>| out.emit(line, ()));
+        let flow = flow.reduce(|line, _, out: &mut Emitter<str, str>| match line {
+            "000500" => Err(std::io::Error::other("early in the partition").into()),
+            _ => out.emit(line, line.repeat(100).as_str()),
+        });
+        Ok(flow.write_text())
+    });
+    let error = Place::with_input(numbers(200_000)).submission(JOB).set("mapmill.cores", 3).run().unwrap_err();
+    assert!(error.to_string().contains("early in the partition"), "{error}");
+}
+
+#[test]
 fn a_file_that_is_left_open_fails_its_task() {
     const JOB: Job = Job::new("leak", |_| {
         let leak = |_: &str, out: &mut Emitter<str, ()>| out.task().create_file("notes").map(std::mem::forget);

@@ -38,13 +38,15 @@ impl Sampler<'_> {
         let id = JobId { sequence: 0, ..self.job.id };
         let discarded = OutputStaging::temporary(self.job.files(), id, &self.job.here.scratch)?;
         let job = Arc::new(JobContext { output: discarded.staged().clone(), ..JobContext::clone(self.job) });
-        let cores = machine::capacity(&job.spec.settings).cores as usize;
+        // No more mappers run at once than would in the job.
+        let (capacity, need) = (machine::capacity(&job.spec.settings), job.spec.resources(TaskKind::Map));
+        let cores = std::iter::successors(capacity.minus(need), |left| left.minus(need)).count().max(1);
         let numbered = Vec::from_iter((0..).zip(strata));
         let shares = Vec::from_iter(numbered.chunks(strata.len().div_ceil(cores).max(1)));
         let samples = overlap_on(cores, &shares, |share| -> Result<_> {
             let (mut sample, mut last) = (Vec::new(), None::<Arc<Task>>);
-            for &(index, Stratum { source, split, weight }) in *share {
-                let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index }, number: u32::MAX };
+            for &(number, Stratum { source, split, weight }) in *share {
+                let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index: 0 }, number: u32::MAX - number };
                 // There can be thousands of strata, and a directory for each would cost more than its sample.
                 let task = match last.take().filter(|task| split.is_none() && has_no_files(task)) {
                     Some(task) => task,

@@ -15,6 +15,9 @@ use crate::submit::make_scratch;
 use crate::worker::cores_per_reduce;
 use crate::{Frontend, JobContext, PartFile};
 
+/// Such a thread holds up to 10 MB, outside the budget, so this keeps them all to a sixth as much.
+const BUDGET_FOR_A_CODEC_THREAD: u64 = 64 << 20;
+
 /// A running attempt.
 pub struct Task {
     /// Its job.
@@ -91,7 +94,9 @@ impl Task {
     pub fn create_part_file(&self, name: &str, codec: Compression) -> Result<PartFile> {
         // Of other files, many may be written at once.
         let has_all_cores = self.attempt.task.kind == TaskKind::Reduce && name == self.attempt.task.part_name();
-        PartFile::create(&self.output, name, codec, if has_all_cores { cores_per_reduce(&self.job) } else { 1 })
+        let affordable = (self.job.here.memory / BUDGET_FOR_A_CODEC_THREAD) as usize;
+        let threads = if has_all_cores { cores_per_reduce(&self.job).min(affordable) } else { 1 };
+        PartFile::create(&self.output, name, codec, threads)
     }
 
     /// Writes such a file whole. With lazy output, no bytes make no file.
@@ -130,6 +135,10 @@ impl Task {
 
     /// The first cause of the attempt's failure, if it failed.
     pub(crate) fn outcome<T>(&self, result: Result<T>) -> Result<T> {
-        self.hidden_failure.lock().take().map_or(result, Err)
+        match (self.hidden_failure.lock().take(), result) {
+            // When one range of a reduce fails, the others are told that they have been killed.
+            (Some(Error::Killed), Err(error)) | (Some(error), _) => Err(error),
+            (None, result) => result,
+        }
     }
 }

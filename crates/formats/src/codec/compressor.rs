@@ -50,7 +50,8 @@ impl Compressor {
         }
         match self.stream {
             None => out.write_all(&Packer::default().pack(self.codec, &self.plain)?),
-            Some(Stream::Zstd(encoder)) => out.write_all(&encoder.finish()?),
+            // Without the flush, which block is marked as the last could depend on how far the threads have come.
+            Some(Stream::Zstd(mut encoder)) => out.write_all(&encoder.flush().and_then(|()| encoder.finish())?),
             Some(Stream::Chunks(mut chunks)) => {
                 while !chunks.under_way.is_empty() {
                     chunks.append_oldest(out)?;
