@@ -51,7 +51,10 @@ pub(crate) struct Cursor {
     key_start: usize,
     key_length: usize,
     value_start: usize,
-    /// The end of the current record.
+    value_end: usize,
+    /// How many more times the current record occurs, as far as has been read.
+    pub copies: usize,
+    /// Where the next record starts.
     position: usize,
     /// The end of this block's records that are in range.
     end: usize,
@@ -63,7 +66,18 @@ impl Cursor {
     /// A cursor before its first block.
     pub fn new(extents: Vec<Extent>, range: KeyRange) -> Self {
         let frames = Frames(extents.into());
-        Self { frame: Bytes::new(), key_start: 0, key_length: 0, value_start: 0, position: 0, end: 0, frames, range }
+        Self {
+            frame: Bytes::new(),
+            key_start: 0,
+            key_length: 0,
+            value_start: 0,
+            value_end: 0,
+            copies: 0,
+            position: 0,
+            end: 0,
+            frames,
+            range,
+        }
     }
 
     #[inline(always)]
@@ -73,17 +87,26 @@ impl Cursor {
 
     #[inline(always)]
     pub fn value(&self) -> Field<'_> {
-        Field::within(&self.frame, self.value_start, self.position - self.value_start)
+        Field::within(&self.frame, self.value_start, self.value_end - self.value_start)
     }
 
     /// Moves to the next record of this block.
     #[inline(always)]
     pub fn step(&mut self) -> Step {
+        if self.copies > 0 {
+            self.copies -= 1;
+            return Step::SameKey;
+        }
         if self.position >= self.end {
             return Step::EndOfBlock;
         }
         let header = Header::read(&self.frame, self.position);
-        (self.value_start, self.position) = (header.body + header.key_length(), header.end());
+        self.position = header.end();
+        if header.copies() > 0 {
+            self.copies = header.copies() - 1;
+            return Step::SameKey;
+        }
+        (self.value_start, self.value_end) = (header.body + header.key_length(), self.position);
         if !header.has_key() {
             return Step::SameKey;
         }
@@ -93,6 +116,16 @@ impl Cursor {
         let previous = Step::NewKey(self.key_start, self.key_length);
         (self.key_start, self.key_length) = (header.body, header.key_length());
         previous
+    }
+
+    /// Reads how often the current record is repeated, if that comes next.
+    #[inline(always)]
+    pub fn look_for_copies(&mut self) {
+        if self.copies == 0 && self.position < self.end && self.frame[self.position] == 0 {
+            let header = Header::read(&self.frame, self.position);
+            self.copies = header.copies();
+            self.position = if self.copies > 0 { header.end() } else { self.position };
+        }
     }
 
     /// Moves to the first record of the next block that has one in range, or gives `false`.

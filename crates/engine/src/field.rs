@@ -11,6 +11,9 @@ pub(crate) const SLACK: usize = 32;
 /// How many bytes of a key one [`Field::chunk`] holds.
 pub(crate) const CHUNK_BYTES: usize = 7;
 
+/// The most that [`Field::inline`] holds.
+pub(crate) const LONGEST_INLINE: usize = 15;
+
 /// Bytes, together with whatever follows them in their buffer.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
@@ -78,6 +81,21 @@ impl<'a> Field<'a> {
         }
         let rest = &self.rest[offset..];
         rest.first_chunk().copied().unwrap_or_else(|| pad(rest))
+    }
+
+    /// The bytes, zeros, and their number in the last byte, if they fit.
+    #[inline(always)]
+    pub(crate) fn inline(self) -> Option<[u64; 2]> {
+        const MASKS: [u128; LONGEST_INLINE + 1] = {
+            let (mut masks, mut length) = ([0; _], 0);
+            while length <= LONGEST_INLINE {
+                masks[length] = (1 << (8 * length)) - 1;
+                length += 1;
+            }
+            masks
+        };
+        let bytes = MASKS.get(self.length)? & u128::from_le_bytes(self.load(0));
+        Some([bytes as u64, (bytes >> 64) as u64 | (self.length as u64) << 56])
     }
 
     /// Seven bytes from `offset`, padded with zeros, and then how many bytes remain there, up to eight.

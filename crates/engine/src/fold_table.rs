@@ -9,14 +9,14 @@ use foldhash::fast::RandomState;
 use mapmill_job::Result;
 use mapmill_platform::prefer_huge_pages;
 
+use crate::field::LONGEST_INLINE;
 use crate::hardware::prefetch;
 use crate::{Batch, Field, Fold};
 
-/// A key as an entry holds it. A short one is its bytes, zeros, and its length in the last byte. A long one is its
-/// hash, its place in the arena, and [`LONG`] in the last byte.
+/// A key as an entry holds it. A short one is [inline](Field::inline). A long one is its hash, its place in the arena,
+/// and [`LONG`] in the last byte.
 type Tag = [u64; 2];
 
-const LONGEST_INLINE: usize = 15;
 const LONG: u64 = 0xff << 56;
 
 /// A slot of the index is 0, or the top bits of a key's hash above its entry's number.
@@ -165,17 +165,7 @@ impl<V> FoldTable<V> {
 
 #[inline(always)]
 fn tag_of(hasher: &RandomState, key: Field<'_>) -> Tag {
-    const MASKS: [u128; LONGEST_INLINE + 1] = {
-        let (mut masks, mut length) = ([0; LONGEST_INLINE + 1], 0);
-        while length <= LONGEST_INLINE {
-            masks[length] = (1 << (8 * length)) - 1;
-            length += 1;
-        }
-        masks
-    };
-    let Some(mask) = MASKS.get(key.len()) else { return [hasher.hash_one(key.bytes()), LONG] };
-    let bytes = u128::from_le_bytes(key.load(0)) & mask;
-    [bytes as u64, (bytes >> 64) as u64 | (key.len() as u64) << 56]
+    key.inline().unwrap_or_else(|| [hasher.hash_one(key.bytes()), LONG])
 }
 
 #[inline(always)]

@@ -20,6 +20,7 @@ mod partition;
 mod radix;
 mod ranges;
 mod record;
+mod repeats;
 mod segment;
 mod sorter;
 mod store;

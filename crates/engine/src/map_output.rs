@@ -79,6 +79,7 @@ impl Merger<'_> {
         }
         while !merge.is_done() {
             writer.push(merge.key(), merge.value(), merge.repeats_key())?;
+            writer.push_copies(merge.skip_copies());
             merge.advance()?;
         }
         writer.end_segment();

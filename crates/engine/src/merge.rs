@@ -167,6 +167,16 @@ impl Merge {
         Ok(())
     }
 
+    /// Passes over some of the copies of the current record that follow it, and says how many.
+    #[inline(always)]
+    pub fn skip_copies(&mut self) -> usize {
+        let cursor = &mut self.cursors[cursor_of(self.winner)];
+        cursor.look_for_copies();
+        let skipped = cursor.copies.min(self.countdown as usize - 1);
+        (cursor.copies, self.countdown) = (cursor.copies - skipped, self.countdown - skipped as u64);
+        skipped
+    }
+
     #[cold]
     pub(crate) fn report_progress(&mut self) -> Result<()> {
         let records = self.stride - std::mem::replace(&mut self.countdown, self.stride);

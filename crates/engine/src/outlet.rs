@@ -28,6 +28,15 @@ impl<'a> Outlet<'a> {
         outlet.flush().map(|()| value)
     }
 
+    /// Appends copies of the bytes from `start` on.
+    #[inline(always)]
+    pub fn repeat_from(&mut self, start: usize, copies: usize) {
+        let end = self.bytes.len() + copies * (self.bytes.len() - start);
+        while self.bytes.len() < end {
+            self.bytes.extend_from_within(start..self.bytes.len().min(start + end - self.bytes.len()));
+        }
+    }
+
     /// Passes the bytes on if there are enough. They are never cut anywhere but here.
     #[inline(always)]
     pub fn flush_if_full(&mut self) -> Result<()> {

@@ -7,8 +7,9 @@ use memmap2::MmapMut;
 use crate::hardware::{HUGE_PAGE, prefetch};
 use crate::radix::{self, Entry, LOOKAHEAD};
 use crate::record::{self, Header};
+use crate::repeats::Repeats;
 use crate::store::map_memory;
-use crate::{Batch, Collect, Field, KeyOrder, MapOutput, Partitioner, SegmentWriter, Store};
+use crate::{Batch, Collect, Field, KeyOrder, MapOutput, Partitioner, SegmentWriter, Span, Store};
 
 const ENTRY: usize = size_of::<Entry>();
 /// A larger buffer leaves the cache, and loses more in the sort than its longer runs save in the merge.
@@ -41,6 +42,8 @@ pub struct Sorter<'a> {
     partitions: u32,
     record_bytes: usize,
     record_count: usize,
+    repeats: Repeats,
+    fresh: Vec<Span>,
     assigned: Vec<u32>,
     /// The partition of each segment given to the writer.
     written: Vec<u32>,
@@ -55,9 +58,21 @@ impl<'a> Sorter<'a> {
         partitioner: &'a dyn Partitioner,
         partitions: u32,
     ) -> Self {
-        let (assigned, written) = (Vec::new(), Vec::new());
+        let (record_bytes, record_count, repeats, fresh, assigned, written) = Default::default();
         let buffer = &mut buffer.0;
-        Self { buffer, writer, order, partitioner, partitions, record_bytes: 0, record_count: 0, assigned, written }
+        Self {
+            buffer,
+            writer,
+            order,
+            partitioner,
+            partitions,
+            record_bytes,
+            record_count,
+            repeats,
+            fresh,
+            assigned,
+            written,
+        }
     }
 
     /// Writes out what is left, and gives all that was collected.
@@ -68,11 +83,12 @@ impl<'a> Sorter<'a> {
 
     #[inline(always)]
     fn has_room(&self, key: Field<'_>, value: Field<'_>) -> bool {
-        let needed = self.record_bytes + key.len() + value.len() + record::OVERHEAD;
+        let needed = self.record_bytes + 1 + key.len() + value.len() + record::OVERHEAD;
         needed + 2 * ENTRY * (self.record_count + 1) <= self.buffer.len()
     }
 
     fn spill(&mut self) -> Result<()> {
+        self.repeats.settle(self.buffer);
         let count = std::mem::take(&mut self.record_count);
         let lines = (std::mem::take(&mut self.record_bytes) / count.max(1) / 64 + 2).min(8);
         let (records, entries) = self.buffer.split_at_mut(self.buffer.len() - 2 * ENTRY * count);
@@ -92,10 +108,8 @@ impl<'a> Sorter<'a> {
         }
         Ok(())
     }
-}
 
-impl Collect for Sorter<'_> {
-    fn collect(&mut self, batch: Batch<'_>) -> Result<()> {
+    fn store(&mut self, batch: Batch<'_>) -> Result<()> {
         self.assigned.clear();
         match self.partitions {
             1 => self.assigned.resize(batch.spans.len(), 0),
@@ -112,13 +126,28 @@ impl Collect for Sorter<'_> {
                     continue;
                 }
             }
-            let entry = Entry { chunk: key.chunk(0), offset: self.record_bytes as u32, tag: partition };
-            self.record_bytes = record::write(self.buffer, self.record_bytes, Some(key), value);
+            let entry = Entry { chunk: key.chunk(0), offset: self.record_bytes as u32 + 1, tag: partition };
+            self.repeats.note(index, entry.offset, self.buffer);
+            self.buffer[self.record_bytes] = 0;
+            self.record_bytes = record::write(self.buffer, self.record_bytes + 1, Some(key), value);
             self.record_count += 1;
             let at = self.buffer.len() - ENTRY * self.record_count;
             self.buffer[at..at + ENTRY].copy_from_slice(bytemuck::bytes_of(&entry));
         }
         Ok(())
+    }
+}
+
+impl Collect for Sorter<'_> {
+    fn collect(&mut self, batch: Batch<'_>) -> Result<()> {
+        // Under a comparator, a repeat could overtake another key that ties with its own.
+        if matches!(self.order, KeyOrder::Custom(_))
+            || !self.repeats.sift(batch, self.buffer, self.record_count, &mut self.fresh)
+        {
+            return self.store(batch);
+        }
+        let fresh = std::mem::take(&mut self.fresh);
+        self.store(Batch { spans: &fresh, ..batch }).map(|()| self.fresh = fresh)
     }
 }
 
@@ -146,6 +175,7 @@ fn write_in_order(entries: &[Entry], records: &[u8], lines: usize, writer: &mut 
         }
         let header = Header::read(records, entry.offset as usize);
         writer.push(header.key(records), header.value(records), entry.tag != 0)?;
+        writer.push_copies(records[entry.offset as usize - 1].into());
     }
     writer.end_segment();
     Ok(())

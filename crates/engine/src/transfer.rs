@@ -51,5 +51,5 @@ pub fn import_segment(source: &mut dyn Read, bytes: u64, writer: &mut SegmentWri
 
 fn count_records(block: &[u8]) -> u64 {
     let next = |&start: &usize| Some(Header::read(block, start).end()).filter(|&end| end < block.len());
-    std::iter::successors(Some(0), next).count() as u64
+    std::iter::successors(Some(0), next).map(|start| Header::read(block, start).copies().max(1) as u64).sum()
 }

@@ -89,6 +89,15 @@ impl SegmentWriter {
         Ok(())
     }
 
+    /// Adds copies of the record that has just been pushed.
+    #[inline(always)]
+    pub(crate) fn push_copies(&mut self, copies: usize) {
+        if copies > 0 {
+            self.used = record::write_copies(&mut self.page, self.used, copies);
+            self.records += copies as u64;
+        }
+    }
+
     /// Adds a whole block, which `fill` writes and whose records it counts.
     pub(crate) fn push_block(&mut self, length: usize, fill: impl FnOnce(&mut [u8]) -> Result<u64>) -> Result<()> {
         self.open_block(length)?;

@@ -21,6 +21,24 @@ fn key() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn maps() -> impl Strategy<Value = Vec<Vec<Record>>> {
+    prop_oneof![9 => maps_of_distinct_records(), 1 => maps_of_repeated_records()]
+}
+
+/// Keys mostly keep their value, and are many or few. Both lie around the lengths up to which repeats are counted.
+fn maps_of_repeated_records() -> impl Strategy<Value = Vec<Vec<Record>>> {
+    (any::<u64>(), 1..17u32, 1..8u32).prop_map(|(seed, key_bits, change_bits)| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut record = |_| {
+            let rarity = random.u32(..=key_bits);
+            let key = random.usize(..1 << rarity);
+            let value = if random.u32(..1 << change_bits) == 0 { random.usize(..10) } else { key % 9 };
+            (format!("{key:\0<0$}", key % 18).into(), vec![0; value])
+        };
+        [120_000, 5000].map(|count| (0..count).map(&mut record).collect()).into()
+    })
+}
+
+fn maps_of_distinct_records() -> impl Strategy<Value = Vec<Vec<Record>>> {
     let padding = prop_oneof![200 => 0..8usize, 20 => 100..200usize, 1 => 2000..9000usize];
     vec(vec((key(), padding), 0..900), 0..6).prop_map(|maps| {
         let mut serial = 0u32;
@@ -52,6 +70,12 @@ fn describe(key: &[u8], value: &[u8], repeats_key: bool, out: &mut Vec<u8>) {
 fn describe_merge(merge: &mut Merge, outlet: &mut Outlet<'_>) -> Result<()> {
     while !merge.is_done() {
         describe(&merge.key(), &merge.value(), merge.repeats_key(), &mut outlet.bytes);
+        let (start, copies) =
+            (outlet.bytes.len(), if merge.key().len().is_multiple_of(2) { merge.skip_copies() } else { 0 });
+        if copies > 0 {
+            describe(&merge.key(), &merge.value(), true, &mut outlet.bytes);
+            outlet.repeat_from(start, copies - 1);
+        }
         outlet.flush_if_full()?;
         merge.advance()?;
     }
@@ -126,6 +150,16 @@ proptest! {
             prop_assert!(actual == expected);
         }
     }
+}
+
+#[test]
+fn equal_records_take_little_room_and_all_count() {
+    let scratch = tempfile::tempdir().unwrap();
+    let store = Store::new(64 << 20, 1, scratch.path());
+    let records = Vec::from_iter((0..200_000u32).map(|number| (vec![(number % 50) as u8], vec![1])));
+    let output = sort(&records, &store, &mut SegmentWriter::new(&store).unwrap(), &KeyOrder::Bytes, 1);
+    let [(_, segment)] = &output[..] else { panic!("they fit in one buffer") };
+    assert!(segment.records() == 200_000 && segment.bytes() < 50_000, "{}", segment.bytes());
 }
 
 fn numbered_records(count: u32) -> Vec<Record> {

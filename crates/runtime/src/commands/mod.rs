@@ -78,10 +78,16 @@ impl CommandProgram {
 
     /// Writes each record of a merge, and gives the number of keys.
     fn encode(&self, merge: &mut Merge, encoder: &Encoder, outlet: &mut Outlet<'_>) -> Result<u64> {
-        Sorted(merge, &self.recipe.sorting).for_each(|key, value, _| {
+        let mut keys = 0;
+        while !merge.is_done() {
+            let ((key, value), start) = (self.recipe.sorting.decode(merge.key(), merge.value()), outlet.bytes.len());
+            keys += u64::from(!merge.repeats_key());
             encoder.write(self.recipe.kinds, key, value, &mut outlet.bytes);
-            outlet.flush_if_full()
-        })
+            outlet.repeat_from(start, merge.skip_copies());
+            outlet.flush_if_full()?;
+            merge.advance()?;
+        }
+        Ok(keys)
     }
 
     fn feed_partition(&self, task: &Task, input: ReduceInput<'_>, encoder: &Encoder, feed: Feed<'_>) -> Result<()> {
