@@ -91,7 +91,7 @@ impl ReduceInput<'_> {
     }
 
     fn into_ranges(self, threads: usize, range_bytes: u64) -> Result<Vec<RangeInput>> {
-        let ranges = cut_at(&self.segments, choose_bounds(&self.segments, range_bytes));
+        let ranges = cut_at(&self.segments, choose_bounds(&self.segments, range_bytes / self.expansion()));
         let Some(same) = self.grouping else { return Ok(ranges) };
         let bounds = overlap_on(threads, &ranges[1..], |(range, extents)| {
             bound_after_first_group(Merge::of_range(extents.clone(), range, self.order, self.reporter, None)?, same)
@@ -104,13 +104,22 @@ impl ReduceInput<'_> {
         Some(Arc::new(ReduceShare { passed: 0.into(), total: self.records() }))
     }
 
-    /// The number of threads and the size of a range, unless ranges would not pay.
+    fn stored_bytes(&self) -> u64 {
+        self.segments.iter().map(Segment::bytes).sum()
+    }
+
+    /// How much more work the segments are than their size suggests: a repeated record takes hardly any room.
+    fn expansion(&self) -> u64 {
+        (4 * self.records() / self.stored_bytes().max(1)).max(1)
+    }
+
+    /// The number of threads and the expanded size of a range, unless ranges would not pay.
     fn plan(&self) -> Option<(usize, u64)> {
-        let bytes: u64 = self.segments.iter().map(Segment::bytes).sum();
+        let bytes = self.stored_bytes() * self.expansion();
         let extents: usize = self.segments.iter().map(|segment| segment.extents.len()).sum();
         let needed = read_memory(&self.segments);
         // At each end of a range, about one extent of every segment is searched, and those on disk are read twice.
-        let edge_bytes = self.segments.len() as u64 * (bytes / extents.max(1) as u64);
+        let edge_bytes = self.segments.len() as u64 * (self.stored_bytes() / extents.max(1) as u64);
         // Each thread reads from every segment, so memory may be enough for only some of the cores.
         (2..=self.threads).rev().filter(|_| matches!(self.order, KeyOrder::Bytes)).find_map(|threads| {
             let largest = ((self.memory / threads).checked_sub(needed)? / 3) as u64;

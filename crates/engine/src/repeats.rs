@@ -17,7 +17,7 @@ const FIRST_RECORDS: usize = 1 << 12;
 /// Of so many records, a third must be repeats, or the search ends until the buffer is empty again.
 const TRIAL_RECORDS: usize = 1 << 13;
 /// A table that has shown its worth grows to this share of the size of the buffer.
-const TABLE_SHARE: usize = 6;
+pub(crate) const TABLE_SHARE: usize = 6;
 
 /// A key and a value in three words. The last of no record is [`NO_RECORD`].
 type Image = [u64; 3];

@@ -7,7 +7,7 @@ use memmap2::MmapMut;
 use crate::hardware::{HUGE_PAGE, prefetch};
 use crate::radix::{self, Entry, LOOKAHEAD};
 use crate::record::{self, Header};
-use crate::repeats::Repeats;
+use crate::repeats::{Repeats, TABLE_SHARE};
 use crate::store::map_memory;
 use crate::{Batch, Collect, Field, KeyOrder, MapOutput, Partitioner, SegmentWriter, Span, Store};
 
@@ -22,10 +22,11 @@ const LARGEST_BUFFER: usize = 24 << 20;
 pub struct SortBuffer(MmapMut);
 
 impl SortBuffer {
-    /// Takes one task's share of the budget, or half of it if a combiner's table needs the rest.
+    /// Takes one task's share of the budget, or half of it if a combiner's table needs the rest, and leaves
+    /// room for a table of repeats.
     pub fn new(store: &Store, beside_combiner: bool) -> Result<Self> {
         let share = (store.task_bytes() - store.page_bytes()) / if beside_combiner { 2 } else { 1 };
-        let mut memory = map_memory(share.min(LARGEST_BUFFER) / ENTRY * ENTRY)?;
+        let mut memory = map_memory((share - share / (TABLE_SHARE + 1)).min(LARGEST_BUFFER) / ENTRY * ENTRY)?;
         // A tiny task touches only the two ends, and would spend longer clearing huge pages than running.
         let end = memory.len().saturating_sub(HUGE_PAGE / 8);
         prefer_huge_pages(&mut memory[end.min(HUGE_PAGE / 8)..end]);
@@ -140,10 +141,7 @@ impl<'a> Sorter<'a> {
 
 impl Collect for Sorter<'_> {
     fn collect(&mut self, batch: Batch<'_>) -> Result<()> {
-        // Under a comparator, a repeat could overtake another key that ties with its own.
-        if matches!(self.order, KeyOrder::Custom(_))
-            || !self.repeats.sift(batch, self.buffer, self.record_count, &mut self.fresh)
-        {
+        if !self.repeats.sift(batch, self.buffer, self.record_count, &mut self.fresh) {
             return self.store(batch);
         }
         let fresh = std::mem::take(&mut self.fresh);

@@ -105,7 +105,7 @@ impl<K: Datum + ?Sized, V: Datum + ?Sized> Flow<K, V, Mapped> {
     }
 
     /// Chooses each record's reducer, from its key, its value and the number of reducers. The default is a hash of
-    /// the key, which for text is Hadoop's. A combiner runs first.
+    /// the key, which for text is Hadoop's. A combiner runs first, and equal records may share one call.
     pub fn partition(mut self, choose: impl Fn(&K, &V, u32) -> u32 + Send + Sync + 'static) -> Self {
         self.0.partitioning = Partitioning::Custom(Box::new(Decoding(choose, PhantomData)));
         self
