@@ -1,6 +1,8 @@
 //! All that mapmill does in a way of its own on Linux. Each function has a portable path too, which macOS takes, and
 //! which Linux takes if `MAPMILL_PORTABLE` is set, so that tests can run it.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod exit;
 #[cfg(target_os = "linux")]
 mod linux;
 
@@ -75,6 +77,13 @@ pub fn process_directory() -> Option<&'static Path> {
 pub fn running_program() -> io::Result<PathBuf> {
     let own = process_directory().map(|directory| directory.join("self/exe")).filter(|path| path.exists());
     own.map_or_else(std::env::current_exe, Ok)
+}
+
+/// Keeps shared libraries whole until the process is gone, for threads that may still be in them. Exit handlers run as
+/// usual. Only with glibc.
+pub fn skip_library_destructors() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    exit::skip_library_destructors();
 }
 
 /// The address of a socket for this user's processes. If it is a path, its listener must remove that.

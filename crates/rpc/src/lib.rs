@@ -79,5 +79,11 @@ pub fn with_port(address: &str, default: u16) -> String {
 }
 
 fn configuration(settings: &Settings) -> Configuration {
-    Configuration::new(Some(NO_DIRECTORY.into()), Some(client_settings(settings).collect())).expect("no file is read")
+    let configuration = Configuration::new(Some(NO_DIRECTORY.into()), Some(client_settings(settings).collect()));
+    let configuration = configuration.expect("no file is read");
+    if configuration.security_enabled() {
+        // MIT Kerberos's destroy its locks, and it aborts the process if another thread then closes a connection.
+        mapmill_platform::skip_library_destructors();
+    }
+    configuration
 }

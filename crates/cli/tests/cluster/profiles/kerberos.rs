@@ -46,3 +46,16 @@ fn without_a_ticket_the_user_is_told_to_get_one() {
         cluster.shell(&format!("KRB5CCNAME=none mapmill {command}")).fails_with("run kinit");
     }
 }
+
+#[test]
+#[ignore = "needs the test cluster, started with the kerberos profile"]
+fn an_exit_leaves_kerberos_whole_for_threads_that_are_closing_connections() {
+    let cluster = Cluster::new();
+    // The dynamic linker names each library as it sets it up, and as it takes it down.
+    let ended = cluster.shell("LD_DEBUG=libs mapmill fs -ls -d -C /");
+    assert_eq!(ended.succeeds(), "/\n");
+    let log = ended.stderr();
+    let has_called = |phase| log.lines().any(|line| line.contains(phase) && line.contains("libkrb5"));
+    assert!(has_called("calling init") && !has_called("calling fini"), "{log}");
+    cluster.shell("mapmill fs -ls /missing").fails_with("No such file");
+}
