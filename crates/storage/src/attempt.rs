@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
 use mapmill_job::{AttemptId, Error, IoContext, Result, overlap};
 use parking_lot::Mutex;
 
-use crate::output_file::Closings;
-use crate::{FileKind, FileSystem, Files, Local, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
+use crate::output_file::{Closings, Draft};
+use crate::{FileKind, FileSystem, Files, Local, NewFile, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
 
 /// One attempt's files.
 pub struct AttemptOutput {
@@ -69,9 +70,18 @@ impl AttemptOutput {
         }
         let mut parents = name.match_indices('/').map(|(end, _)| self.directory.join(&name[..end]));
         let created = parents.try_for_each(|parent| self.files.create_directory(&parent));
-        let file = created.and_then(|()| self.files.create(&self.directory.join(name), self.is_durable));
+        let file = created.and_then(|()| self.begin_file(self.directory.join(name)));
         let shown_path = self.shown_path.join(name);
         Ok(OutputFile::new(file.at("create", &shown_path)?, shown_path, &self.closings))
+    }
+
+    fn begin_file(&self, final_path: PathBuf) -> io::Result<Box<dyn NewFile>> {
+        static DRAFTS: AtomicU64 = AtomicU64::new(0);
+        if is_on_hdfs(&final_path) {
+            return self.files.create(&final_path, self.is_durable);
+        }
+        let path = final_path.with_file_name(format!(".mapmill-draft-{}", DRAFTS.fetch_add(1, Relaxed)));
+        Ok(Box::new(Draft { file: self.files.create(&path, self.is_durable)?, path, final_path }))
     }
 
     /// Makes what the attempt wrote durable, and gives its size, or `None` if it wrote no file.

@@ -14,6 +14,9 @@ fn output_appears_with_its_parents_and_side_files() {
     place
         .run(&["-o", "twice", "--reduce", ": >\"$mapreduce_task_output_dir/note\"", "--reducers", "2"])
         .fails_with("two tasks wrote");
+    place
+        .run(&["-o", "over", "--reduce", "cat; echo side >\"$mapreduce_task_output_dir/part-00000\""])
+        .fails_with("over/part-00000: the task has written another file of that name");
     place.assert_holds(&["in", "new"]);
 }
 
