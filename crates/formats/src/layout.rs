@@ -1,10 +1,9 @@
 //! A look inside each file at submission, which also finds the unreadable ones before any task starts.
 
 use std::io::{self, BufRead, BufReader, Read};
-use std::panic::resume_unwind;
 use std::thread;
 
-use mapmill_job::{Compression, Dialect, Error, IoContext, JobSpec, LineEnds, Result, properties};
+use mapmill_job::{Compression, Dialect, Error, IoContext, JobSpec, LineEnds, Result, overlap_on, properties};
 use mapmill_storage::{Block, FileSystem};
 
 use crate::text::{Ranges, tail_checksum};
@@ -28,22 +27,12 @@ pub(crate) fn inspect_all(
 ) -> Result<Vec<Layout>> {
     const ON_HDFS: usize = 8;
     const FILES_PER_THREAD: usize = 200;
-    let inspect_each =
-        |inputs: &[InputFile]| inputs.iter().map(|it| inspect(files, it, spec, format)).collect::<Result<Vec<_>>>();
     let threads = match inputs.len() / FILES_PER_THREAD {
         _ if inputs.iter().any(|input| input.block_size.is_some()) => ON_HDFS.min(inputs.len()),
         ..2 => 1,
         worthwhile => thread::available_parallelism().map_or(1, |cores| worthwhile.min(cores.get())),
     };
-    if threads < 2 {
-        return inspect_each(inputs);
-    }
-    thread::scope(|scope| {
-        let shares = inputs.chunks(inputs.len().div_ceil(threads));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(move || inspect_each(share))).collect();
-        let shares = threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| resume_unwind(it)));
-        Ok(shares.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-    })
+    overlap_on(threads, inputs, |input| inspect(files, input, spec, format))
 }
 
 fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: InputFormat) -> Result<Layout> {

@@ -5,7 +5,7 @@ use std::io::Read;
 use mapmill_formats::{Compressor, decompress};
 use mapmill_job::Compression::{self, Bzip2, Deflate, Gzip, Lz4, Snappy, Zstd};
 
-fn pack(plain: &[u8], codec: Compression, threads: usize, piece_bytes: usize) -> Vec<u8> {
+fn pack(plain: &[u8], codec: Compression, threads: Option<usize>, piece_bytes: usize) -> Vec<u8> {
     let (mut compressor, mut packed) = (Compressor::new(codec, threads), Vec::new());
     plain.chunks(piece_bytes).for_each(|piece| compressor.write(piece, &mut packed).unwrap());
     compressor.finish(&mut packed).map(|()| packed).unwrap()
@@ -33,9 +33,10 @@ fn a_stream_gives_one_member_and_the_same_bytes_on_any_number_of_threads() {
     for codec in [Gzip, Deflate, Bzip2, Snappy, Lz4, Zstd] {
         let chunk = if codec == Bzip2 { 719_000 } else { 1 << 20 };
         for length in [0, chunk + 1, 2 * chunk, plain.len()] {
-            let packed = pack(&plain[..length], codec, 2, 100_003);
+            let packed = pack(&plain[..length], codec, Some(2), 100_003);
             assert!(unpack_only_member(&packed, codec) == plain[..length], "{codec:?} {length}");
-            assert!(pack(&plain[..length], codec, 1, usize::MAX) == packed, "{codec:?} {length}");
+            assert!(pack(&plain[..length], codec, Some(1), usize::MAX) == packed, "{codec:?} {length}");
         }
+        assert!(unpack_only_member(&pack(&plain, codec, None, 100_003), codec) == plain, "{codec:?}");
     }
 }

@@ -176,7 +176,7 @@ impl TaskProgram for Pipeline {
             let weight = neighbours.iter().map(|split| split.bytes.max(1)).sum::<u64>() as f64;
             Stratum { source: &neighbours[0], split: None, weight }
         });
-        sampler.boundaries(&Vec::from_iter(strata), self.order(), |task, split| {
+        sampler.boundaries(&Vec::from_iter(strata), self.order(), |task, stratum| {
             let (mut keys, mut key_bytes) = (Vec::new(), 0);
             let keep = &mut |batch: Batch<'_>| {
                 for (key, _) in batch.records() {
@@ -189,7 +189,7 @@ impl TaskProgram for Pipeline {
                 }
                 Ok(())
             };
-            let map = |task: &Task| self.stages.map.map(task, split, most_keys as u64, keep);
+            let map = |task: &Task| self.stages.map.map(task, stratum.source, most_keys as u64, keep);
             Task::with_named_outputs(task, &self.named_outputs, map).map(|()| keys)
         })
     }

@@ -17,7 +17,12 @@ fn compressing() -> String {
 
 impl PartFile {
     /// The codec adds its extension to the name.
-    pub(crate) fn create(output: &AttemptOutput, name: &str, codec: Compression, threads: usize) -> Result<Self> {
+    pub(crate) fn create(
+        output: &AttemptOutput,
+        name: &str,
+        codec: Compression,
+        threads: Option<usize>,
+    ) -> Result<Self> {
         let compressor = (codec != Compression::None).then(|| Compressor::new(codec, threads));
         let name = if compressor.is_some() { &format!("{name}.{}", extension_of(codec)) } else { name };
         Ok(Self { file: output.create(name)?, compressor, packed: Vec::new() })

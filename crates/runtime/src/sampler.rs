@@ -32,7 +32,7 @@ impl Sampler<'_> {
         &self,
         strata: &[Stratum<T>],
         order: &KeyOrder,
-        keys_in: impl Fn(&Arc<Task>, &T) -> Result<Vec<Vec<u8>>> + Sync,
+        keys_in: impl Fn(&Arc<Task>, &Stratum<T>) -> Result<Vec<Vec<u8>>> + Sync,
     ) -> Result<Vec<Vec<u8>>> {
         // What samplers write need not go to HDFS.
         let id = JobId { sequence: 0, ..self.job.id };
@@ -45,14 +45,16 @@ impl Sampler<'_> {
         let shares = Vec::from_iter(numbered.chunks(strata.len().div_ceil(cores).max(1)));
         let samples = overlap_on(cores, &shares, |share| -> Result<_> {
             let (mut sample, mut last) = (Vec::new(), None::<Arc<Task>>);
-            for &(number, Stratum { source, split, weight }) in *share {
-                let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index: 0 }, number: u32::MAX - number };
+            for &(number, stratum @ Stratum { split, weight, .. }) in *share {
+                // Commands share a directory, and may name their files after the task.
+                let index = if split.is_some() { number } else { 0 };
+                let attempt = AttemptId { task: TaskId { kind: TaskKind::Map, index }, number: u32::MAX - number };
                 // There can be thousands of strata, and a directory for each would cost more than its sample.
                 let task = match last.take().filter(|task| split.is_none() && has_no_files(task)) {
                     Some(task) => task,
                     None => Task::begin(&job, attempt, split.clone(), &Arc::default(), self.log)?,
                 };
-                let keys = keys_in(last.insert(task), source)?;
+                let keys = keys_in(last.insert(task), stratum)?;
                 let weight = weight / keys.len() as f64;
                 sample.extend(keys.into_iter().map(|key| (key, weight)));
             }

@@ -92,10 +92,14 @@ impl Task {
 
     /// Creates a file in the attempt's directory. The codec adds its extension to the name.
     pub fn create_part_file(&self, name: &str, codec: Compression) -> Result<PartFile> {
+        let Here { memory, cores, .. } = self.job.here;
+        let affordable = (memory / BUDGET_FOR_A_CODEC_THREAD).min(cores.into()) as usize;
+        let threads = match self.attempt.task.kind {
+            TaskKind::Map => 1,
+            TaskKind::Reduce => cores_per_reduce(&self.job) * affordable / cores as usize,
+        };
         // Of other files, many may be written at once.
-        let has_all_cores = self.attempt.task.kind == TaskKind::Reduce && name == self.attempt.task.part_name();
-        let affordable = (self.job.here.memory / BUDGET_FOR_A_CODEC_THREAD) as usize;
-        let threads = if has_all_cores { cores_per_reduce(&self.job).min(affordable) } else { 1 };
+        let threads = (name == self.attempt.task.part_name()).then_some(threads);
         PartFile::create(&self.output, name, codec, threads)
     }
 

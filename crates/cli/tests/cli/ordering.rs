@@ -135,3 +135,12 @@ fn hadoops_settings_for_fields_work_with_the_options_or_are_refused() {
     let partitioner = format!("-Dmapred.partitioner.class={library}Partitioner");
     place.run(&[&partitioner, "--sort-by", "-k1,1", "--reducers", "2"]).fails_with("use --partition-by");
 }
+
+#[test]
+fn mappers_that_are_sampled_have_different_task_numbers() {
+    let place = Place::new();
+    ["in/a", "in/b"].iter().for_each(|name| place.write(name, numbers(100)));
+    let mapper = "echo $mapreduce_task_partition >>numbers; cat";
+    place.run(&["--total-order", "--reducers", "2", "--map", mapper]).succeeds();
+    assert_eq!(place.shell("head -n 2 numbers | sort").succeeds(), "0\n1\n");
+}

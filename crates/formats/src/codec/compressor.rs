@@ -13,7 +13,7 @@ use super::packer::{Packer, zstd_encoder};
 /// Compresses into memory, as a single member.
 pub struct Compressor {
     codec: Compression,
-    threads: usize,
+    threads: Option<usize>,
     plain: Vec<u8>,
     /// There is none until the stream turns out to be longer than a chunk.
     stream: Option<Stream>,
@@ -26,8 +26,8 @@ enum Stream {
 }
 
 impl Compressor {
-    /// One that may use this many cores.
-    pub fn new(codec: Compression, threads: usize) -> Self {
+    /// One that may use this many cores. With `None`, it starts no thread, and zstd gives other bytes.
+    pub fn new(codec: Compression, threads: Option<usize>) -> Self {
         Self { codec, threads, plain: Vec::new(), stream: None }
     }
 
@@ -66,11 +66,12 @@ impl Compressor {
         let (codec, stream) = (self.codec, self.stream.take());
         match self.stream.insert(stream.map_or_else(|| Stream::begin(codec, self.threads, out), Ok)?) {
             Stream::Zstd(encoder) => encoder.write_all(&self.plain).map(|()| out.append(encoder.get_mut()))?,
-            Stream::Chunks(chunks) if self.threads < 2 => {
+            Stream::Chunks(chunks) if self.threads < Some(2) => {
                 chunks.joiner.append(&self.plain, &pack_chunk(codec, &self.plain)?, out)
             }
             Stream::Chunks(chunks) => {
-                let spare = if chunks.under_way.len() > self.threads { chunks.append_oldest(out)? } else { Vec::new() };
+                let is_busy = Some(chunks.under_way.len()) > self.threads;
+                let spare = if is_busy { chunks.append_oldest(out)? } else { Vec::new() };
                 let plain = std::mem::replace(&mut self.plain, spare);
                 let thread = thread::Builder::new().name("mapmill codec".into());
                 chunks.under_way.push_back(thread.spawn(move || Ok((pack_chunk(codec, &plain)?, plain)))?);
@@ -82,13 +83,13 @@ impl Compressor {
 }
 
 impl Stream {
-    fn begin(codec: Compression, threads: usize, out: &mut Vec<u8>) -> io::Result<Self> {
+    fn begin(codec: Compression, threads: Option<usize>, out: &mut Vec<u8>) -> io::Result<Self> {
         if codec != Compression::Zstd {
             return Ok(Self::Chunks(Chunks { joiner: Joiner::begin(codec, out), under_way: VecDeque::new() }));
         }
         let mut encoder = zstd_encoder()?;
         // With no thread the bytes would differ, and each thread would hold 8 MiB at a time.
-        encoder.multithread(threads.max(1) as u32)?;
+        encoder.multithread(threads.map_or(0, |threads| threads.max(1) as u32))?;
         encoder.set_parameter(CParameter::JobSize(2 << 20)).map(|()| Self::Zstd(encoder))
     }
 }

@@ -43,7 +43,7 @@ pub fn read(
 }
 
 pub fn pack(bytes: &[u8], codec: &str) -> Vec<u8> {
-    let (mut compressor, mut packed) = (Compressor::new(codec_by_class(codec).unwrap(), 1), Vec::new());
+    let (mut compressor, mut packed) = (Compressor::new(codec_by_class(codec).unwrap(), None), Vec::new());
     compressor.write(bytes, &mut packed).and_then(|()| compressor.finish(&mut packed)).unwrap();
     packed
 }

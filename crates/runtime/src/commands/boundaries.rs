@@ -34,10 +34,10 @@ pub(super) fn choose(program: &CommandProgram, planner: &mut Planner, sampler: &
     let strata = files.chunks(files.len().div_ceil(MOST_RUNS).max(1)).map(|neighbours| {
         let file = *neighbours.iter().max_by_key(|file| size(file)).expect("no chunk is empty");
         let share = neighbours.iter().map(size).sum::<u64>() as f64 / total as f64;
-        Stratum { source: (file, share), split: Some(as_split(file[0].clone())), weight: share }
+        Stratum { source: file, split: Some(as_split(file[0].clone())), weight: share }
     });
-    sampler.boundaries(&Vec::from_iter(strata), &KeyOrder::Bytes, |task, &(file, share)| {
-        sample_file(program, task, file, share)
+    sampler.boundaries(&Vec::from_iter(strata), &KeyOrder::Bytes, |task, stratum| {
+        sample_file(program, task, stratum.source, stratum.weight)
     })
 }
 
