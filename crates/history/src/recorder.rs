@@ -17,7 +17,7 @@ use crate::record::{
     Ended, Finished, Input, Interface, Live, LiveAttempt, Master, Notice, Record, Started, State, Submitted, Totals,
     Unsplit, VERSION, Work,
 };
-use crate::shelf::live_path;
+use crate::shelf::{draft_of, live_path};
 use crate::words::shortened;
 use crate::{Counts, Summary, now};
 
@@ -211,7 +211,7 @@ impl Recorder {
         })
         .to_line();
         let path = live_path(&self.path, self.summary.id);
-        let draft = path.with_extension("new");
+        let draft = draft_of(&path);
         // Replacing a file by a rename would have ext4 write it to the disk first.
         let replaced = fs::write(&draft, line).and_then(|()| {
             let _ = fs::remove_file(&path);
@@ -238,7 +238,7 @@ impl Recorder {
         let [path, live] = self.files();
         self.path.set_file_name(self.summary.file_name());
         let renamed = fs::rename(path, &self.path);
-        let _ = (fs::remove_file(live.with_extension("new")), fs::remove_file(live));
+        let _ = (fs::remove_file(draft_of(&live)), fs::remove_file(live));
         self.error.take().map_or(renamed, Err).map(|()| self.summary.clone())
     }
 

@@ -26,6 +26,10 @@ pub(crate) fn live_path(log: &Path, id: JobId) -> PathBuf {
     log.with_file_name(format!("{id}.mapmill-live"))
 }
 
+pub(crate) fn draft_of(live: &Path) -> PathBuf {
+    live.with_extension("new")
+}
+
 /// A directory of logs. Anything else in it is left alone.
 pub struct Shelf {
     files: Files,
@@ -104,6 +108,12 @@ impl Shelf {
         Ok(entries.into_iter().filter_map(item).collect())
     }
 
+    /// The recorder removes this file just before it gives its draft the name.
+    fn read_live(&self, live: &Path) -> Option<Vec<u8>> {
+        let whole = |path| self.read(path).ok().filter(|line| line.ends_with(b"\n"));
+        [live, &draft_of(live), live].into_iter().find_map(whole)
+    }
+
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(self.files.status(path)?.map_or(0, |it| it.version.bytes as usize) + 1);
         FileReader::open(&self.files, path)?.read_to_end(&mut bytes).map(|_| bytes)
@@ -126,7 +136,7 @@ impl Archive for Shelf {
             let Some(Item { summary, path, .. }) = self.items()?.into_iter().find(|it| it.summary.id == id) else {
                 return Ok(None);
             };
-            let live = summary.finished.is_none().then(|| self.read(&live_path(&path, id)).ok()).flatten();
+            let live = summary.finished.is_none().then(|| self.read_live(&live_path(&path, id))).flatten();
             match self.read(&path) {
                 // It has ended meanwhile, and has another name.
                 Err(error)

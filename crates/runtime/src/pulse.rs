@@ -10,7 +10,7 @@ use crate::program::show_key;
 use crate::{Task, TaskProgram};
 
 /// The kernel counts time in hundredths of a second, so a shorter look would tell little.
-const LOOK: Duration = Duration::from_millis(200);
+const LOOK: Duration = Duration::from_millis(400);
 
 pub(crate) struct Pulse {
     /// The directory in `/proc` of the thread that runs attempts, where there is one.
@@ -36,7 +36,7 @@ impl Pulse {
         {
             let used = processor_time(thread, &task.group);
             let last = self.last_look.replace((Instant::now(), used));
-            self.is_computing = last.map(|(time, before)| used.saturating_sub(before) > time.elapsed() / 10);
+            self.is_computing = last.map(|(time, before)| used.saturating_sub(before) > time.elapsed() / 20);
         }
         ToMaster::Silent { is_computing: self.is_computing }
     }

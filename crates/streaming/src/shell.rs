@@ -78,7 +78,7 @@ const GREP_WRAPPER: &str = r#"
         command "$@" && return;
         set -- $?;
         [[ $1 != 1 || ( $- == *e* && ( $BASH_SUBSHELL == 0 || -o pipefail ) ) ]] && return $1;
-        return 201;
+        return NO_MATCH_STATUS;
     };"#;
 
 /// `pipefail` would change what `if`, `&&` and `||` decide. These traps change nothing unless they end the task.
@@ -90,7 +90,7 @@ const GREP_WRAPPER: &str = r#"
 const PIPELINE_WATCH: &str = r#"
     __mapmill_check() {
         while (($# > 2)); do
-            if [[ $1 != 0 && $1 != 201 && ( $1 != 141 || ( $2 == end && $BASH_SUBSHELL == 0 ) ) ]]; then
+            if [[ $1 != 0 && $1 != NO_MATCH_STATUS && ( $1 != BROKEN_PIPE_STATUS || ( $2 == end && $BASH_SUBSHELL == 0 ) ) ]]; then
                 trap - DEBUG ERR EXIT RETURN;
                 echo "a stage of a pipeline exited with status $1" >&2;
                 ((BASH_SUBSHELL == 0)) || kill -s USR1 $$;
@@ -118,7 +118,8 @@ fn watched_script(text: &str) -> String {
     if text.contains('|') {
         prelude += PIPELINE_WATCH;
     }
-    prelude.replace('\n', " ") + text
+    let prelude = prelude.replace("NO_MATCH_STATUS", &NO_MATCH_STATUS.to_string());
+    prelude.replace("BROKEN_PIPE_STATUS", &BROKEN_PIPE_STATUS.to_string()).replace('\n', " ") + text
 }
 
 #[cfg(test)]

@@ -168,3 +168,16 @@ fn version_1_opens_whole_and_a_later_version_is_refused() {
     place.write(name, log.replacen(":1}", ":2}", 1));
     place.mapmill(&["job", "status"]).fails_with("a later release");
 }
+
+#[test]
+fn progress_is_shown_while_its_file_is_being_replaced() {
+    let place = Place::with_input("a\n");
+    let (mut child, id) = start_endless_job(&place);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let [live, draft] = ["mapmill-live", "new"].map(|it| place.path(format!("../home/history/{id}.{it}")));
+    // The kill may itself have come at that moment.
+    assert!(!live.exists() || fs::rename(live, &draft).is_ok());
+    assert_eq!(job_json(&place, &["status"])["counters"]["own"]["seen"], 7);
+    fs::write(&draft, &fs::read(&draft).unwrap()[..20]).unwrap();
+    assert_eq!(job_json(&place, &["status"])["damaged_records"], 0);
+}

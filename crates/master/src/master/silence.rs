@@ -45,11 +45,11 @@ impl Master {
             state.unwrap_or_default()
         );
         let cause = match self.timeout {
-            _ if self.sharing.is_some() && unheard >= OUT_OF_TOUCH.min(silence) => {
+            _ if self.sharing.is_some() && unheard >= OUT_OF_TOUCH.min(silence / 2) => {
                 let cause =
                     format!("its container has not answered for {} s: it is frozen or cut off", unheard.as_secs());
                 // Before its time-out, that is a lost node, unless it keeps happening to this task.
-                if unheard < silence && self.stage(task.kind).0.excuse(task.index) {
+                if (OUT_OF_TOUCH..silence).contains(&unheard) && self.stage(task.kind).0.excuse(task.index) {
                     self.dismiss(now, id, cause);
                     return self.stage(task.kind).0.waiting.shun(task.index, &host, now);
                 }

@@ -86,11 +86,15 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
 
     let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
     let handle = RunningJob::new(&job, &shared, &events, Some(cluster_job));
-    let limits = settings.clone();
-    let (sweeper, follower) = (Client::new(settings)?, Follower { job, client, secret, shared, kills, directory });
+    let (limits, (sweeping, swept)) = (settings.clone(), channel());
+    let (sweeper, follower) =
+        (Client::new(settings)?, Follower { job, client, secret, shared, kills, swept, directory });
     let follow = move || follower.run();
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
-    let _ = thread::Builder::new().spawn(move || area.sweep(&sweeper, id, &limits));
+    let _ = thread::Builder::new().spawn(move || {
+        area.sweep(&sweeper, id, &limits);
+        sweeping.send(())
+    });
     Ok(handle)
 }
 
