@@ -74,7 +74,8 @@ def test_running(server, page):
             expect(page.locator("h1 .state")).to_have_text("running")
             expect(page.locator("#tasks")).to_contain_text("Waiting for the database")
             expect(page.locator("#tasks .state.waiting")).to_have_count(5)
-            page.get_by_text("Properties").click()
+            # A refresh between the press and the release of a mouse button would lose the click.
+            page.evaluate("document.querySelector('#properties summary').click()")
             page.evaluate("window.wasNotReloaded = true")
             if folder := os.environ.get("SCREENSHOTS"):
                 page.screenshot(path=Path(folder, "midway.png"), full_page=True)

@@ -19,6 +19,12 @@ fn note(job: &JobInfo, what: impl std::fmt::Display) -> Result<()> {
     Ok(journal.write_all(format!("{} {what}\n", std::process::id()).as_bytes())?)
 }
 
+fn wait_until(holds: impl Fn() -> bool) {
+    while !holds() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
 fn note_task(task: &Task, step: &str) -> Result<()> {
     note(task.job(), format!("{}: {step}", task.attempt().task.kind))
 }
@@ -100,6 +106,11 @@ impl Committer for Journal {
         match job.parameter::<Option<String>>("fault")?.as_deref() {
             Some("commit") => anyhow::bail!("refused"),
             Some("crash in the commit") => std::process::exit(9),
+            Some("slow commit") => {
+                let go = job.parameter::<PathBuf>("journal")?.with_file_name("go");
+                wait_until(|| go.exists());
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -230,6 +241,15 @@ fn aborts_after_a_failure(place: &Path, in_processes: bool) {
     }
 }
 
+fn completes_a_commit_in_spite_of_a_kill(place: &Path, in_processes: bool) {
+    let job = submission(SUMS, place, in_processes).parameter("fault", "slow commit").submit().unwrap();
+    wait_until(|| fs::read_to_string(place.join("journal")).is_ok_and(|it| it.contains("commit job")));
+    job.kill();
+    fs::write(place.join("go"), "").unwrap();
+    job.wait().unwrap();
+    assert_sums(place, 1);
+}
+
 /// In a worker process that costs one attempt. In the job's own process, the exit must not pass for success.
 fn survives_or_reports_an_exit(place: &Path, in_processes: bool) {
     if in_processes {
@@ -276,6 +296,7 @@ fn main() -> Result<()> {
         ("gives_the_same_result_at_any_budget", gives_the_same_result_at_any_budget as fn(&Path, bool)),
         ("runs_hooks_in_order", runs_hooks_in_order),
         ("aborts_after_a_failure", aborts_after_a_failure),
+        ("completes_a_commit_in_spite_of_a_kill", completes_a_commit_in_spite_of_a_kill),
         ("survives_or_reports_an_exit", survives_or_reports_an_exit),
     ];
     let trials = tests.into_iter().flat_map(|(name, test)| {

@@ -1,6 +1,7 @@
 //! Each fault strikes a running job, whose output is then that of a run without it.
 
 use crate::cluster::{Cluster, MASTER, NO_BACKUPS, NODES, blocks, json, names_in, resource_manager, staging_area};
+use crate::history::status;
 use crate::place::eventually;
 use crate::victim::{LAST_MAP, Outage, Victim, assert_says, kill_master_command, state_directory};
 
@@ -62,8 +63,14 @@ fn a_node_dies_with_its_map_output_and_its_blocks() {
 #[ignore = "needs the test cluster"]
 fn a_new_master_keeps_the_finished_maps() {
     let job = Victim::start(LAST_MAP, NO_BACKUPS);
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    eventually(|| job_files(&job.application).iter().any(|name| name.starts_with("mapmill.outcomes")));
+    let tasks = || status(&job.cluster, &job.application)["tasks"].as_array().cloned().unwrap_or_default();
+    eventually(|| tasks().iter().filter(|task| task["state"] == "succeeded").count() == 5);
+    // The journal can have an outcome one round after the log does, and each round ends with a new file of progress.
+    for _ in 0..2 {
+        let latest = || job_files(&job.application).into_iter().filter(|it| it.starts_with("mapmill.progress")).max();
+        let before = latest();
+        eventually(|| latest() > before);
+    }
     job.shell(&kill_master_command(&job.cluster, &job.application));
     job.place_of("m_000005_1000");
     assert_says(&job.finish(), &["taken over with 5 tasks done", "Launched map tasks=1\n"]);
@@ -72,6 +79,11 @@ fn a_new_master_keeps_the_finished_maps() {
 #[test]
 #[ignore = "needs the test cluster"]
 fn a_new_master_finishes_a_commit_that_was_cut_short() {
+    assert!((0..4).any(|_| cuts_a_commit_short()), "each commit was over too soon");
+}
+
+/// The job must give its whole output either way.
+fn cuts_a_commit_short() -> bool {
     let cluster = Cluster::with_input(blocks(8), 4096);
     let job = "mapmill run -i $H/in --overwrite --reduce";
     cluster.shell("mapmill run -i $H/in -o $H/out --on local").succeeds();
@@ -85,14 +97,17 @@ fn a_new_master_finishes_a_commit_that_was_cut_short() {
     let application = running().unwrap();
     let kill = kill_master_command(&cluster, &application);
     cluster.place.write("go", "");
-    eventually(|| job_files(&application).iter().any(|name| name == "mapmill.commit"));
-    cluster.place.shell(&kill).succeeds();
-    assert_eq!(cluster.list("out"), ["_SUCCESS", "part-00000"], "the commit was over too soon");
+    let is_published = || cluster.list("out") != ["_SUCCESS", "part-00000"];
+    eventually(|| job_files(&application).iter().any(|name| name == "mapmill.commit") || is_published());
+    let is_cut_short = cluster.place.shell(&kill).0.status.success() && !is_published();
     assert!(client.wait().unwrap().success(), "{}", cluster.place.read("log"));
-    assert_says(&cluster.place.read("log"), &["a new one is finishing its commit"]);
+    if is_cut_short {
+        assert_says(&cluster.place.read("log"), &["a new one is finishing its commit"]);
+    }
     assert!(cluster.read("out/part-00000") == blocks(8));
     assert_eq!(cluster.list("out").len(), 1002);
     cluster.assert_holds(&["in", "out"]);
+    is_cut_short
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, MASTER, NO_BACKUPS, NODES, NOT_UBER, application_i
 use crate::place::eventually;
 use crate::victim::{LAST_MAP, Victim, kill_master_command};
 
-fn status(cluster: &Cluster, application: &str) -> Value {
+pub fn status(cluster: &Cluster, application: &str) -> Value {
     serde_json::from_str(&cluster.shell(&format!("mapmill job status {application} --json")).succeeds()).unwrap()
 }
 
@@ -38,6 +38,7 @@ fn a_running_job_is_seen_through_the_proxy_alone_and_its_history_outlives_a_mast
     assert_eq!(curl(&["--interface", NODES[0], &master]), "open this job through the ResourceManager");
 
     eventually(|| status(&outside, &application)["tasks"][4]["state"] == "succeeded");
+    eventually(|| status(&outside, &application)["tasks"][5]["attempts"][0]["host"].is_string());
     assert_eq!(status(&outside, &application)["tasks"][5]["attempts"][0]["host"], job.place_of("m_000005_0").0);
     assert!(outside.shell("mapmill job list running").succeeds().contains(&application.replace("application", "job")));
     eventually(|| status(&outside, &application)["counters"]["Job Counters"]["Launched map tasks"] == 6);

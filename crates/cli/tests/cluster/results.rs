@@ -90,8 +90,8 @@ fn streaming_gives_what_stock_hadoop_gives_and_stock_tools_see_it() {
 #[ignore = "needs the test cluster"]
 fn map_output_crosses_the_shuffle_service_and_can_be_compressed() {
     let cluster = with_text();
-    // A NodeManager caches its metrics for ten seconds.
-    std::thread::sleep(std::time::Duration::from_secs(11));
+    // A NodeManager caches its metrics for a second.
+    std::thread::sleep(std::time::Duration::from_secs(2));
     let mut served = bytes_served();
     let fetched = [false, true].map(|is_compressed| {
         // More maps at once than one node has room for, so some must be on another node than any reducer.

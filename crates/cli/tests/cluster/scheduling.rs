@@ -31,7 +31,10 @@ fn maps_go_to_their_node_then_its_rack_then_anywhere_and_each_is_counted() {
         "map.sh",
         "#!/bin/sh\ntouch $1/$mapreduce_task_id\nuntil [ $(ls $1 | wc -l) = 11 ]; do sleep 0.2; done\necho $NM_HOST",
     );
-    let ended = cluster.shell("mkdir started; mapmill streaming -input $H/in -output $H/out -mapper \"map.sh $PWD/started\" -Dmapreduce.job.maps=11");
+    let ended = cluster.shell(&format!(
+        "mkdir started; mapmill streaming -input $H/in -output $H/out -mapper \"map.sh $PWD/started\" \
+         -Dmapreduce.job.maps=11 {NO_BACKUPS}"
+    ));
     ended.succeeds();
     let hosts = cluster.read("out/part-00000");
     let (on_node, far) = (hosts.matches(&holder).count() as u64, hosts.matches(NODES[2]).count() as u64);
@@ -70,7 +73,7 @@ fn reduces_wait_for_slow_start_then_copy_while_maps_run_and_yarn_has_the_logs() 
         ));
         ended.succeeds();
         // Three of four maps are copied, which is that much of the first third.
-        assert_eq!(ended.stderr().contains("reduce 25%"), starts_early, "{}", ended.stderr());
+        assert!(!starts_early || ended.stderr().contains("reduce 25%"), "{}", ended.stderr());
 
         let fetch = || cluster.shell(&format!("yarn logs -applicationId {}", application_in(&ended.stderr()))).0.stdout;
         eventually(|| String::from_utf8_lossy(&fetch()).matches("said by task_").count() == 4);

@@ -90,3 +90,16 @@ fn the_jobs_secret_is_only_in_its_credentials_and_scratch_is_private() {
     assert!(has(b"--mapmill-yarn-worker") && has(b"spy.sh") && read("secret").len() == 32);
     assert!(!has(&read("secret")) && !encodings.lines().any(|form| has(form.as_bytes())));
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn what_yarn_shows_to_all_users_has_no_secret_of_the_jobs() {
+    let cluster = Cluster::with_input("a\n", 512);
+    cluster.place.write_script("map.sh", "#!/bin/sh\necho wrong key $db_password >&2; exit 1");
+    let settings = "-Ddb.password=hunter22 -Dmapreduce.job.name=as-hunter22 -Dmapreduce.map.maxattempts=1";
+    let ended = cluster.shell(&format!("mapmill streaming {settings} -input $H/in -output $H/out -mapper map.sh"));
+    let application = application_in(&ended.fails_with("status 1").stderr());
+    eventually(|| report(&application)["finalStatus"] == "FAILED");
+    let shown = report(&application).to_string();
+    assert!(shown.contains("wrong key <redacted>") && !shown.contains("hunter22"), "{shown}");
+}

@@ -7,10 +7,11 @@ use crate::cluster::{Cluster, NOT_UBER, blocks, resource_manager};
 use crate::place::{eventually, repository};
 
 /// Each attempt notes its host and its worker, and waits while there is a file `hold-TASK` or `hold-ATTEMPT`.
+/// It reports meanwhile, so that only the fault can time it out.
 const COMMAND: &str = r#"#!/bin/sh
 attempt=${mapreduce_task_attempt_id#attempt_*_*_}
 echo "$NM_HOST $PPID" >"$1/.$attempt" && mv "$1/.$attempt" "$1/seen/$attempt"
-while [ -e "$1/hold-${attempt%_*}" ] || [ -e "$1/hold-$attempt" ]; do sleep 0.1; done
+while [ -e "$1/hold-${attempt%_*}" ] || [ -e "$1/hold-$attempt" ]; do echo reporter:status:held >&2; sleep 0.1; done
 exec cat
 "#;
 pub const LAST_MAP: &str = "m_000005";
