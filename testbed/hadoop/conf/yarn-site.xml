@@ -21,5 +21,6 @@
   <!-- At the default of 90, a developer's fullish disk makes every node unhealthy. -->
   <property><name>yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage</name><value>99.5</value></property>
 
+  <xi:include href="quick.xml"/>
   <xi:include href="profile.xml"/>
 </configuration>
