@@ -77,7 +77,11 @@ fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: In
         && !(skips_damage || spec.header == mapmill_job::Header::Present);
     let (is_utf16, has_lf) = match (has_blocks || by_content) && !head.is_empty() {
         true => match peek(whole, compression, is_native) {
-            Err(_) if skips_damage && compression != Compression::None => (false, true),
+            Err(error)
+                if skips_damage && compression != Compression::None && error.kind() != io::ErrorKind::Unsupported =>
+            {
+                (false, true)
+            }
             other => other.cannot(reading)?,
         },
         false => (is_text && encoding::is_utf16(head), false),
@@ -93,15 +97,22 @@ fn inspect(files: &dyn FileSystem, input: &InputFile, spec: &JobSpec, format: In
     })
 }
 
-/// Whether a file is UTF-16, and if asked, whether it has an LF.
-fn peek(file: Ranges, compression: Compression, seeks_lf: bool) -> io::Result<(bool, bool)> {
+/// Whether a file is UTF-16, and for `run`, whether it has an LF. It also refuses what would reach `run` still packed.
+fn peek(file: Ranges, compression: Compression, is_native: bool) -> io::Result<(bool, bool)> {
+    const TAR_MAGIC_AT: usize = 257;
     let (mut plain, mut head) = (codec::decompress(file, compression)?, Vec::new());
-    plain.by_ref().take(4).read_to_end(&mut head)?;
+    plain.by_ref().take(TAR_MAGIC_AT as u64 + 8).read_to_end(&mut head)?;
+    if is_native && matches!(head.get(TAR_MAGIC_AT..), Some(b"ustar\x0000" | b"ustar  \0")) {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "it is a tar archive: unpack it first"));
+    }
+    if is_native && codec::recognise("".as_ref(), &head) != Ok(Compression::None) {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "it is compressed twice: unpack it first"));
+    }
     let is_utf16 = encoding::is_utf16(&head);
     let mut text = BufReader::new(encoding::to_utf8(Box::new(io::Cursor::new(head).chain(plain)))?.0);
     loop {
         match text.fill_buf()? {
-            bytes if bytes.is_empty() || !seeks_lf => return Ok((is_utf16, false)),
+            bytes if bytes.is_empty() || !is_native => return Ok((is_utf16, false)),
             bytes if memchr::memchr(b'\n', bytes).is_some() => return Ok((is_utf16, true)),
             bytes => {
                 let count = bytes.len();

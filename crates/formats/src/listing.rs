@@ -115,6 +115,10 @@ impl Lister<'_> {
         let matches = match (exists, is_pattern) {
             (true, _) if is_native => return self.add(path, None),
             (true, _) => vec![path.to_owned()],
+            (false, true) if is_native && path.iter().any(|name| name == "**") => {
+                let advice = "name a directory to read all below it, or write one * for each level";
+                return Err(Error::Input(format!("** in {} would match only one level: {advice}", path.display())));
+            }
             (false, true) => glob(self.files, path)?.into_iter().filter(|it| !is_temporary_link(it)).collect(),
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
         };
@@ -154,6 +158,11 @@ impl Lister<'_> {
                 self.found.push(InputFile { path: path.to_owned(), spooled_from: None, version, block_size });
                 Ok(())
             }
+            // With no writer, it would block the job for ever.
+            FileKind::Stream if !self.ancestors.is_empty() => Err(Error::Input(format!(
+                "input {} is a pipe, a socket or a device, which is read only if it is named",
+                path.display()
+            ))),
             FileKind::File | FileKind::Stream => {
                 self.spool(&mut File::open(path).at("read", path)?, path.display().to_string())
             }

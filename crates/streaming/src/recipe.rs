@@ -104,7 +104,8 @@ impl Recipe {
         if reader.has_reducers {
             recipe.check_kinds()?;
         } else if dialect == Dialect::Native && reader.asks_for_reducers(commands) {
-            let problem = "with 0 reducers, nothing is sorted, and --reduce and --combine would never run";
+            let problem =
+                "with 0 reducers, nothing is sorted or partitioned, and --reduce and --combine would never run";
             return Err(Error::Invalid(problem.into()));
         }
         Ok(recipe)

@@ -33,6 +33,8 @@ fn bad_input_is_named_and_leaves_nothing() {
     place.write("empty.gz", "");
     place.write("wide.txt", b"\xff\xfe\0\0a\0\0\0");
     place.write("packed.xz", b"\xfd7zXZ\0...");
+    place.write("twice.gz", gzip(&gzip(b"a\n")));
+    place.shell("mkdir pipes; mkfifo pipes/p; tar czf all.tgz wide.txt").succeeds();
     place.write("half.txt", b"\xff\xfea\0\n\0\0\xd8");
     place.write("loop/file", "");
     symlink(".", place.path("loop/again")).unwrap();
@@ -47,6 +49,10 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("empty.gz", "empty.gz is cut off"),
         ("wide.txt", "it is UTF-32"),
         ("packed.xz", "packed.xz is compressed with xz"),
+        ("twice.gz", "twice.gz: it is compressed twice"),
+        ("all.tgz", "all.tgz: it is a tar archive"),
+        ("pipes", "pipes/p is a pipe"),
+        ("**/file", "would match only one level"),
         ("half.txt", "not valid UTF-16"),
         ("hdfs:///data", "is HADOOP_CONF_DIR set?"),
     ] {

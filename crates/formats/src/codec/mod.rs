@@ -68,6 +68,7 @@ pub fn recognise(path: &Path, head: &[u8]) -> Result<Compression, &'static str> 
         (Compression::None, _) if head.starts_with(LZ4_FRAME) => Ok(Compression::Lz4),
         (Compression::None, _) if head.starts_with(SNAPPY_FRAME) => Ok(Compression::Snappy),
         (Compression::None, [0xfd, b'7', b'z', b'X', b'Z', 0, ..]) => Err("xz"),
+        (Compression::None, [0x5d, 0, 0, ..]) => Err("LZMA"),
         (Compression::None, [0x89, b'L', b'Z', b'O', ..]) => Err("LZO"),
         (Compression::None, [b'P', b'K', 3, 4, ..]) => Err("zip"),
         (Compression::None, [b'7', b'z', 0xbc, 0xaf, ..]) => Err("7z"),
