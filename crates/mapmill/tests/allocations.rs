@@ -1,6 +1,6 @@
 //! Records do not allocate. This counts for the whole process, so it is the only test in its binary.
 
-#![expect(unsafe_code, reason = "an allocator is an unsafe trait")]
+#![expect(unsafe_code, reason = "an allocator is an unsafe trait, and `set_var` an unsafe function")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -48,6 +48,10 @@ const TEXT: Job = Job::new("text", |_| {
 #[test]
 fn borrowed_records_pass_through_a_job_without_allocating() {
     const RECORDS: u64 = 1_000_000;
+    // Pruning the history that other tests have left would count too.
+    let home = tempfile::tempdir().unwrap();
+    // SAFETY: the harness's thread only waits for this one, and there is no other yet.
+    unsafe { std::env::set_var("MAPMILL_HOME", home.path()) };
     let input = tempfile::Builder::new().prefix("input").tempfile().unwrap();
     std::fs::write(&input, (0..RECORDS).map(|number| format!("{number:06}\n")).collect::<String>()).unwrap();
     for job in [TUPLE_KEYS, TEXT] {
