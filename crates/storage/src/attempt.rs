@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use crate::output_file::{Closings, Draft};
 use crate::{FileKind, FileSystem, Files, Local, NewFile, OutputFile, StagedOutput, copy_tree, is_on_hdfs, overwrite};
 
+const DRAFT: &str = ".mapmill-draft-";
+
 /// One attempt's files.
 pub struct AttemptOutput {
     files: Files,
@@ -54,6 +56,13 @@ impl AttemptOutput {
         Ok(())
     }
 
+    /// Whether a command that runs in this directory has begun a file that would be committed.
+    pub fn has_side_files(&self, working_directory: &Path) -> bool {
+        let places = [self.local_directory().to_owned(), working_directory.join(&self.directory)];
+        let mut entries = places.iter().flat_map(fs::read_dir).flatten().flatten();
+        entries.any(|entry| !entry.file_name().to_string_lossy().starts_with(DRAFT))
+    }
+
     fn upload(&self, local: &Path) -> Result<()> {
         for entry in Local.list(local).at("list", local)? {
             let copied = copy_tree(&self.files, &local.join(&entry.name), &self.directory.join(&entry.name));
@@ -80,7 +89,7 @@ impl AttemptOutput {
         if is_on_hdfs(&final_path) {
             return self.files.create(&final_path, self.is_durable);
         }
-        let path = final_path.with_file_name(format!(".mapmill-draft-{}", DRAFTS.fetch_add(1, Relaxed)));
+        let path = final_path.with_file_name(format!("{DRAFT}{}", DRAFTS.fetch_add(1, Relaxed)));
         Ok(Box::new(Draft { file: self.files.create(&path, self.is_durable)?, path, final_path }))
     }
 

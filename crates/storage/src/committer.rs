@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FileKind, FileSystem, is_on_hdfs, local, overwrite, split_uri};
 
+pub(crate) const SUCCESS: &str = "_SUCCESS";
 pub(crate) const ATTEMPTS: &str = "attempts";
 pub(crate) const GATHERED: &str = "output";
 
@@ -87,7 +88,7 @@ impl StagedOutput {
             .iter()
             .try_for_each(|&attempt| self.move_entries(files, &self.attempt_directory(attempt), &gathered))?;
         if marks_success {
-            let marker = gathered.join("_SUCCESS");
+            let marker = gathered.join(SUCCESS);
             match files.write(&marker, b"") {
                 Err(_) if matches!(files.status(&marker), Ok(Some(_))) => {}
                 other => other.at("create", &marker)?,
@@ -102,7 +103,7 @@ impl StagedOutput {
         let gathered = self.staging.join(GATHERED);
         let parent = target.path.parent().expect("a target has a parent");
         let published = if target.must_replace(files)? {
-            self.exchange(files, &gathered, &target.path)
+            files.restrict_like(&gathered, &target.path).and_then(|()| self.exchange(files, &gathered, &target.path))
         } else {
             files.create_directories(parent).and_then(|()| files.rename(&gathered, &target.path))
         };

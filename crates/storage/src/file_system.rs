@@ -75,6 +75,8 @@ pub trait FileSystem: Send + Sync {
     }
     /// Renames in one step, and never replaces anything.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Shuts out of `new` all whom the mode of `old` shuts out, and gives it the same group if that is allowed.
+    fn restrict_like(&self, new: &Path, old: &Path) -> io::Result<()>;
     /// Removes a file or a whole tree as far as it can, and says whether there was one.
     fn remove(&self, path: &Path) -> bool;
     /// Waits until a file, or a directory's entries, would survive a crash.

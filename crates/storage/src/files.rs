@@ -69,6 +69,7 @@ impl FileSystem for Files {
         create_directories() -> ();
         create(is_durable: bool) -> Box<dyn NewFile>;
         rename(to: &Path) -> ();
+        restrict_like(old: &Path) -> ();
         sync() -> ();
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
 use mapmill_job::FileVersion;
@@ -10,6 +10,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use crate::local_file::LocalFile;
+use crate::mode::restricted_mode;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile, lease};
 
 /// This machine's files.
@@ -67,6 +68,16 @@ impl FileSystem for Local {
                 Err(_) => fs::rename(from, to),
             },
             other => Ok(other?),
+        }
+    }
+
+    fn restrict_like(&self, new: &Path, old: &Path) -> io::Result<()> {
+        let (before, old) = (fs::metadata(new)?, fs::metadata(old)?);
+        let has_same_group = before.gid() == old.gid() || chown(new, None, Some(old.gid())).is_ok();
+        match restricted_mode(before.mode(), old.mode(), has_same_group) {
+            // Not every file system lets a mode be set.
+            mode if mode == before.mode() & 0o7777 => Ok(()),
+            mode => fs::set_permissions(new, fs::Permissions::from_mode(mode)),
         }
     }
 

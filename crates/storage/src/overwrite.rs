@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use mapmill_job::{Error, IoContext, Result};
 
-use crate::committer::Target;
+use crate::committer::{SUCCESS, Target};
 use crate::{FileKind, FileStatus, FileSystem, is_on_hdfs};
 
 /// Side files can have any name, so they carry this extended attribute.
@@ -29,8 +29,12 @@ pub(crate) fn check_replaceable(files: &dyn FileSystem, target: &Target, existin
     if existing.kind != FileKind::Directory || existing.is_link {
         return refuse("it is not a directory".into());
     }
-    if let Some(stranger) = first_stranger(files, path).at("list", path)? {
-        return refuse(format!("{} is not a job's product", stranger.display()));
+    match first_stranger(files, path, true).at("list", path)? {
+        Some(marker) if marker.ends_with(SUCCESS) => {
+            return refuse(format!("{} is another job's output", marker.with_file_name("").display()));
+        }
+        Some(stranger) => return refuse(format!("{} is not a job's product", stranger.display())),
+        None => {}
     }
     if is_on_hdfs(path) {
         return Ok(());
@@ -43,16 +47,16 @@ pub(crate) fn check_replaceable(files: &dyn FileSystem, target: &Target, existin
     Ok(())
 }
 
-fn first_stranger(files: &dyn FileSystem, directory: &Path) -> std::io::Result<Option<PathBuf>> {
+fn first_stranger(files: &dyn FileSystem, directory: &Path, is_top: bool) -> std::io::Result<Option<PathBuf>> {
     let is_marked = |path: &Path| !is_on_hdfs(path) && rustix::fs::lgetxattr(path, PRODUCT_MARK, &mut [0u8; 1]).is_ok();
     for entry in files.list(directory)? {
         let path = directory.join(entry.name);
         let status = entry.status.map_or_else(|| files.status(&path), |status| Ok(Some(status)))?;
         if status.is_some_and(|status| status.kind == FileKind::Directory && !status.is_link) {
-            if let Some(stranger) = first_stranger(files, &path)? {
+            if let Some(stranger) = first_stranger(files, &path, false)? {
                 return Ok(Some(stranger));
             }
-        } else if !has_product_name(&path) && !is_marked(&path) {
+        } else if (!is_top && path.ends_with(SUCCESS)) || (!has_product_name(&path) && !is_marked(&path)) {
             return Ok(Some(path));
         }
     }
@@ -66,5 +70,5 @@ fn has_product_name(path: &Path) -> bool {
     let extensions = [".gz", ".deflate", ".bz2", ".snappy", ".lz4", ".zst"];
     let name = extensions.iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(name);
     let number = ["part-m-", "part-r-", "part-"].iter().find_map(|prefix| name.strip_prefix(prefix));
-    name == "_SUCCESS" || number.is_some_and(|it| it.len() >= 5 && it.bytes().all(|byte| byte.is_ascii_digit()))
+    name == SUCCESS || number.is_some_and(|it| it.len() >= 5 && it.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -16,6 +16,9 @@ use crate::{CommandLine, Launcher};
 /// How often a quiet child is checked for having died while something else holds its pipes open.
 const PATIENCE: Duration = Duration::from_millis(100);
 const NO_TERMINAL: &str = "the command tried to use the terminal, perhaps to ask for a password, and a task has none";
+const STILL_HELD: &str =
+    "mapmill: the command has ended, but the task waits for a process that it left in the background\n";
+const LOOKS_BEFORE_NOTICE: u32 = 30;
 const RAW_READ_BYTES: usize = 256 << 10;
 
 /// Takes bytes: a child's input, or its output.
@@ -53,7 +56,8 @@ pub(crate) struct Child<'a> {
     stderr: StderrReader<'a>,
     unread: u64,
     memory: PeakMemory,
-    /// Every stage has ended well, and standard output has closed.
+    looks_since_end: u32,
+    /// Every stage has ended well, and nothing more is to come.
     has_ended: bool,
 }
 
@@ -81,6 +85,7 @@ impl<'a> Child<'a> {
             stderr,
             unread: 0,
             memory: PeakMemory::new(),
+            looks_since_end: 0,
             has_ended: false,
         };
         child.announce();
@@ -225,12 +230,28 @@ impl<'a> Child<'a> {
             return Err(self.command.failure(hints.fold(problem, |text, hint| text + "\n  " + &hint), stderr));
         }
         let running = statuses.iter().position(Option::is_none);
-        if running.is_none() && self.pipes.stdout.is_none() {
-            self.drain_stderr()?;
+        if running.is_none() {
+            self.end_unless_held()?;
+        }
+        Ok(running)
+    }
+
+    /// Every stage has ended, but a process that one left behind may still be writing. Hadoop's `PipeMapRed` waits for
+    /// the end of both streams. With no side file at stake, standard error is not worth that.
+    fn end_unless_held(&mut self) -> Result<()> {
+        self.read_pending_stderr()?;
+        if self.pipes.stdout.is_none() && (self.pipes.stderr.is_none() || !(self.launcher.has_side_files)()) {
+            self.stderr.take(&[]);
             self.launcher.group.forget_stages();
             self.has_ended = true;
         }
-        Ok(running)
+        self.looks_since_end += 1;
+        if self.looks_since_end == LOOKS_BEFORE_NOTICE && !self.has_ended {
+            self.stderr.take(&[]);
+            self.stderr.take(STILL_HELD.as_bytes());
+            self.announce();
+        }
+        Ok(())
     }
 
     fn memory_hint(&self, problem: &str, stderr: &str) -> Option<String> {

@@ -31,6 +31,8 @@ pub struct Launcher<'a> {
     pub reporter: &'a Reporter,
     /// Gets the rest of standard error.
     pub log: &'a StderrLog,
+    /// Says whether the attempt has side files.
+    pub has_side_files: Box<dyn Fn() -> bool + 'a>,
     /// How many commands may be running in this process at once.
     pub neighbours: usize,
 }

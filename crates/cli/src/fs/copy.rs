@@ -10,6 +10,7 @@ use mapmill_job::{JobSpec, Program};
 use mapmill_storage::{FileReader, FileSystem, copy_into, is_on_hdfs};
 
 use super::{About, Item, Shell};
+use crate::say;
 
 /// What `-head` and `-tail` show.
 const END_BYTES: u64 = 1024;
@@ -163,7 +164,9 @@ fn write_whole(shell: &Shell, source: &mut dyn Read, path: &Path, shown: &str, m
     let mut name = OsString::from(".");
     name.extend([path.file_name().unwrap_or_default(), format!(".{}._COPYING_", std::process::id()).as_ref()]);
     let (files, draft) = (&shell.files, path.with_file_name(name));
-    let written = copy_into(source, &mut *files.create(&draft, false).about(shown)?);
+    let mut file = files.create(&draft, false).about(shown)?;
+    let restricted = existing.as_ref().map_or(Ok(()), |_| files.restrict_like(&draft, path));
+    let written = restricted.and_then(|()| copy_into(source, &mut *file));
     let placed = match (written, existing) {
         (Err(error), _) => Err(error),
         (Ok(_), None) => files.rename(&draft, path),
@@ -194,13 +197,22 @@ pub(super) fn merge(shell: &mut Shell, operands: &[String]) -> Result<()> {
     if shell.has_failed {
         return Ok(());
     }
-    parts.retain(|part| !part.attributes.isdir && (part.attributes.length > 0 || !shell.has("skip-empty-file")));
+    if let Some(directory) = parts.iter().find(|part| part.attributes.isdir) {
+        say(format_args!("getmerge: directories such as `{}' are left out; a pattern can name them", directory.shown));
+    }
+    let path = shell.resolve(target, true)?;
+    let result = path.canonicalize().ok();
+    // An earlier result in a directory that is merged would double.
+    let is_result = |part: &Item| result.is_some() && part.path.canonicalize().ok() == result;
+    let is_named = |part: &Item| sources.contains(&part.shown);
+    parts.retain(|part| !part.attributes.isdir && (is_named(part) || !is_result(part)));
+    parts.retain(|part| part.attributes.length > 0 || !shell.has("skip-empty-file"));
     let ending: &[u8] = if shell.has("nl") { b"\n" } else { b"" };
     let mut joined = Joined {
         parts: &mut parts.iter().map(|part| Ok(Box::new(open(shell, part)?.chain(ending)) as _)),
         current: Box::new(io::empty()),
     };
-    write_whole(shell, &mut joined, &shell.resolve(target, true)?, target, true)
+    write_whole(shell, &mut joined, &path, target, true)
 }
 
 /// Opens each part only when its turn comes.

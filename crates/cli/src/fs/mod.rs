@@ -160,14 +160,19 @@ impl Shell {
     /// What an operand names or matches, which may be nothing.
     fn matches(&self, given: &str, is_local: bool) -> Result<Vec<Item>> {
         let path = self.resolve(given, is_local)?;
-        let literal = || Ok(self.look_up(given, &path)?.into_iter().collect());
-        let Some(wildcard) = given.find(|it: char| has_wildcard(it.to_string().as_ref())) else { return literal() };
+        let Some(wildcard) = given.find(|it: char| has_wildcard(it.to_string().as_ref())) else {
+            return Ok(self.look_up(given, &path)?.into_iter().collect());
+        };
+        // A long pattern is no valid file name, which is no reason to refuse it.
+        if let Ok(Some(item)) = self.look_up(given, &path) {
+            return Ok(vec![item]);
+        }
         let fixed = &given[..given[..wildcard].rfind('/').map_or(0, |slash| slash + 1)];
         let base = self.resolve(if fixed.is_empty() { "." } else { fixed }, is_local)?;
         let found = glob(&self.files, &path)?.into_iter().filter_map(|path| {
             self.look_up(&format!("{fixed}{}", path.strip_prefix(&base).unwrap_or(&path).display()), &path).transpose()
         });
-        found.collect::<Result<Vec<_>>>().and_then(|found| if found.is_empty() { literal() } else { Ok(found) })
+        found.collect()
     }
 
     /// All that the operands name. One that names nothing is reported.

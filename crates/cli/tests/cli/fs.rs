@@ -50,3 +50,21 @@ fn shims_stand_in_for_hadoop_and_replace_nothing_else() {
     place.mapmill(&["shim", "real"]).fails_with("is not a shim");
     assert_eq!(place.list("real/bin"), ["yarn"]);
 }
+
+#[test]
+fn a_file_with_the_very_name_wins_over_a_pattern() {
+    let place = Place::new();
+    ["r[1]", "r1"].iter().for_each(|name| place.write(name, ""));
+    place.mapmill(&["fs", "-rm", "r[1]"]).succeeds();
+    place.assert_holds(&["r1"]);
+}
+
+#[test]
+fn a_merge_leaves_out_its_last_result_and_says_that_it_skips_directories() {
+    let place = Place::new();
+    ["out/part", "out/key/part"].iter().for_each(|name| place.write(name, "a\n"));
+    for _ in 0..2 {
+        place.mapmill(&["fs", "-getmerge", "out", "out/all"]).says("`out/key' are left out").succeeds();
+        assert_eq!(place.read("out/all"), "a\n");
+    }
+}

@@ -148,3 +148,32 @@ fn a_reader_that_stops_early_is_no_error() {
     assert_eq!((ended.succeeds(), ended.stderr()), ("0000000\n".into(), String::new()));
     place.assert_holds(&["in"]);
 }
+
+#[test]
+fn overwrite_spares_the_outputs_of_other_jobs_below_its_target() {
+    let place = Place::with_input("a\n");
+    place.run(&["-o", "results/jan"]).succeeds();
+    place.run(&["-o", "results/", "--overwrite"]).fails_with("results/jan/ is another job's output");
+    assert_eq!(place.read("results/jan/part-00000"), "a\n");
+}
+
+#[test]
+fn what_replaces_a_private_directory_or_file_is_private() {
+    let place = Place::with_input("a\n");
+    let script = r#"umask 022; mkdir -m 710 out; : >copy; chmod 600 copy
+                    "$MAPMILL" run -i in -o out --overwrite && "$MAPMILL" fs -put -f in copy && ls -ld copy out | cut -c-10"#;
+    assert_eq!(place.shell(script).succeeds(), "-rw-------\ndrwx--x---\n");
+    assert_eq!([place.read("copy"), place.read("out/part-00000")], ["a\n"; 2]);
+}
+
+#[test]
+fn a_side_file_that_is_written_in_the_background_is_waited_for() {
+    let place = Place::with_input("a\n");
+    let mapper = "(until [ -e go ]; do sleep 0.1; done; echo late) >\"$mapreduce_task_output_dir/side\" & cat";
+    let mut job = place.command(MAPMILL, &["run", "-i", "in", "-o", "out", "--map", mapper]);
+    let mut job = job.stderr(std::fs::File::create(place.path("log")).unwrap()).spawn().unwrap();
+    eventually(|| place.read("log").contains("the task waits for a process that it left in the background"));
+    place.write("go", "");
+    assert!(job.wait().unwrap().success());
+    assert_eq!(place.read("out/side"), "late\n");
+}

@@ -44,7 +44,12 @@ fn output_is_replaced_only_by_success_and_only_if_it_is_a_jobs() {
     run("-i $H/in --reduce 'echo second; false'").fails_with("exited with status 1");
     run("-i $H/new/out").fails_with("it holds the input");
     assert_eq!(cluster.read("new/out/part-00000"), "first\n");
+    cluster.shell("mapmill fs -chmod 750 $H/new/out").succeeds();
     run("-i $H/in --reduce 'echo third' --on yarn").succeeds();
+    assert!(cluster.shell("mapmill fs -ls -d $H/new/out").succeeds().starts_with("drwxr-x---"));
+    cluster.shell("mapmill run --on local -i $H/in -o $H/new --overwrite").fails_with("is another job's output");
+    cluster.shell("mapmill fs -put in $H/own; mapmill fs -chmod 600 $H/own; mapmill fs -put -f in $H/own").succeeds();
+    assert!(cluster.shell("mapmill fs -ls $H/own; mapmill fs -rm $H/own").succeeds().starts_with("-rw-------"));
     assert_eq!((cluster.list("new"), cluster.read("new/out/part-00000")), (vec!["out".into()], "third\n".into()));
     cluster.put("new/out/notes", "mine", "");
     run("-i $H/in").fails_with("notes is not a job's product");

@@ -80,9 +80,11 @@ impl Launch {
     }
 
     fn launcher<'a>(&self, task: &'a Task) -> Launcher<'a> {
+        let directory = private_directory(task).unwrap_or_else(|| task.job.here.shipment.directory.clone());
         Launcher {
             group: &task.group,
-            directory: private_directory(task).unwrap_or_else(|| task.job.here.shipment.directory.clone()),
+            directory: directory.clone(),
+            has_side_files: Box::new(move || task.output.has_side_files(&directory)),
             environment: self.task_environment(task),
             settings: &task.job.spec.settings,
             kind: task.attempt.task.kind,

@@ -24,6 +24,7 @@ use self::name_node::NameNode;
 use self::reader::HdfsFile;
 use self::writer::{HdfsWriter, Style};
 use crate::location::split_uri;
+use crate::mode::restricted_mode;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile};
 
 /// What HDFS knows about a path: its owner, mode, times and replication.
@@ -161,6 +162,12 @@ impl FileSystem for Hdfs {
         change(
             |may_be_done| if may_be_done && is_done() { Ok(()) } else { block_on(self.client.rename(old, new, false)) },
         )
+    }
+
+    fn restrict_like(&self, new: &Path, old: &Path) -> io::Result<()> {
+        let (before, old) = self.attributes(new)?.zip(self.attributes(old)?).ok_or(ErrorKind::NotFound)?;
+        let has_same_group = before.group == old.group || self.set_owner(new, None, Some(&old.group)).is_ok();
+        self.set_mode(new, restricted_mode(before.permission.into(), old.permission.into(), has_same_group))
     }
 
     fn remove(&self, path: &Path) -> bool {
