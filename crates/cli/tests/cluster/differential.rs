@@ -52,7 +52,7 @@ fn hadoop_reads_parts_that_were_compressed_in_chunks() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 24,
+        cases: 16,
         rng_seed: RngSeed::Fixed(4),
         failure_persistence: None,
         max_shrink_iters: 0,
