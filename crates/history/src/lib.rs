@@ -9,6 +9,7 @@ mod job;
 mod masking;
 pub mod record;
 mod recorder;
+mod secrets;
 mod shelf;
 mod stock;
 mod summary;

@@ -1,5 +1,7 @@
 //! Keeps what looks like a secret out of the history. It is never written, so no view can show it.
 
+use crate::secrets::{is_secret, likely_secrets_in, offset_in, secrets_in};
+
 const MASK: &str = "<redacted>";
 /// A shorter value would be found by chance in other text.
 const SHORTEST_SOUGHT: usize = 6;
@@ -14,7 +16,9 @@ impl Masker {
         let mut secrets = Vec::new();
         for (name, value) in given {
             secrets.extend(is_secret(name).then_some(value.trim().trim_matches('"')));
-            secrets.extend(secrets_in(value));
+            // A comma may or may not end one.
+            secrets.extend(secrets_in(value).flat_map(|secret| secret.split(',').take(1).chain([secret])));
+            secrets.extend(likely_secrets_in(value).filter(|it| it.contains(|it: char| it.is_ascii_digit())));
         }
         // A program may print one with or without JSON's escapes, and a log can be cut between its lines.
         let unescaped = secrets.iter().filter_map(|it| serde_json::from_str(&format!("\"{it}\"")).ok());
@@ -35,7 +39,8 @@ impl Masker {
             return MASK.into();
         }
         let (mut masked, mut end) = (String::new(), 0);
-        let mut places: Vec<_> = secrets_in(value).map(|it| (offset_in(value, it), it.len())).collect();
+        let mut places: Vec<_> =
+            secrets_in(value).chain(likely_secrets_in(value)).map(|it| (offset_in(value, it), it.len())).collect();
         places.sort();
         for (start, length) in places {
             if start >= end {
@@ -52,89 +57,6 @@ impl Masker {
     }
 }
 
-/// After the secrets in Hadoop's default `hadoop.security.sensitive-config-keys`. A key alone is too common a word here.
-fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let letters = name.replace(|it: char| !it.is_ascii_alphanumeric(), "");
-    let last_word = name.rsplit(|it: char| !it.is_ascii_alphanumeric()).next().unwrap_or_default();
-    let kinds_of_key = ["api", "access", "account", "private", "encryption", "session"];
-    ["secret", "password", "passwd", "passphrase", "sshpass"].iter().any(|sign| letters.contains(sign))
-        || letters.match_indices("key").any(|(at, _)| kinds_of_key.iter().any(|kind| letters[..at].ends_with(kind)))
-        || ["token", "credential", "credentials"].iter().any(|end| letters.ends_with(end))
-        || ["pass", "pwd", "auth", "sig", "signature"].contains(&last_word)
-}
-
-/// The secrets inside a command, a URL, a list of variables or JSON.
-fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
-    let named = text.split(|it| !is_in_name(it)).filter(|name| !name.is_empty()).filter_map(move |name| {
-        let (before, rest) = text.split_at(offset_in(text, name));
-        secret_after(before, name, rest)
-    });
-    let in_urls = text.match_indices("://").filter_map(move |(at, _)| password_of_url(&text[at + 3..]));
-    named.chain(in_urls).filter(|secret| !secret.is_empty())
-}
-
-fn is_in_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || "._-".contains(character)
-}
-
-fn offset_in(text: &str, part: &str) -> usize {
-    part.as_ptr().addr() - text.as_ptr().addr()
-}
-
-/// The secret that a name announces. `rest` is the text from that name on.
-fn secret_after<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
-    let after = &rest[name.len()..];
-    let next_word = || after.starts_with(char::is_whitespace).then(|| shell_value(skip_blanks(after)));
-    match &*name.to_ascii_lowercase() {
-        "bearer" => next_word(),
-        "basic" if before.trim_end().ends_with(':') => next_word(),
-        "-u" | "--user" => Some(next_word()?.split_once(':')?.1),
-        _ if name.starts_with("-p") && !is_secret(name) && before.contains("mysql") => Some(shell_value(&rest[2..])),
-        _ if !is_secret(name) => None,
-        _ if after.starts_with('=') => Some(shell_value(&after[1..])),
-        _ if after.starts_with("\":") => json_value(after[2..].trim_start()),
-        _ => match after.trim_start_matches(['\\', '"', '\'']).trim_start().strip_prefix(['=', ':']) {
-            Some(value) => Some(shell_value(skip_blanks(value))),
-            None => next_word().filter(|_| name.starts_with('-')),
-        },
-    }
-}
-
-fn skip_blanks(text: &str) -> &str {
-    text.trim_start().trim_start_matches("\\\n").trim_start()
-}
-
-/// The word that `text` starts with, without its outer quotes.
-fn shell_value(text: &str) -> &str {
-    let text = text.strip_prefix('$').filter(|rest| rest.starts_with('\'')).unwrap_or(text);
-    // Each kind of quote, and how it is spelt inside itself.
-    for (quote, escaped) in [("\\\"", "\\\\\\\""), ("\"", "\\\""), ("'", "'\\''")] {
-        if let Some(inside) = text.strip_prefix(quote) {
-            let plain = inside.replace(escaped, &" ".repeat(escaped.len()));
-            return &inside[..plain.find(quote).unwrap_or(inside.len())];
-        }
-    }
-    let word = text.split(|it: char| it.is_whitespace() || ";&'\"".contains(it)).next().unwrap_or_default();
-    let starts_a_variable = |at: &usize| word[at + 1..].trim_start_matches(is_in_name).starts_with('=');
-    &word[..word.match_indices(',').map(|(at, _)| at).find(starts_a_variable).unwrap_or(word.len())]
-}
-
-/// Takes what follows `://`. People leave a slash in a password as it is, so only a port shows that there is none.
-fn password_of_url(rest: &str) -> Option<&str> {
-    let (user, rest) = rest.split(char::is_whitespace).next()?.split_once(':')?;
-    (!user.contains('/')).then_some(())?;
-    let to_slash = rest.split('/').next()?;
-    let has_port = user.contains(['@', '[']) || to_slash.bytes().all(|byte| byte.is_ascii_digit());
-    to_slash.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| !has_port)).map(|(password, _)| password)
-}
-
-/// The value that `text` starts with, without its quotes.
-fn json_value(text: &str) -> Option<&str> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-    values.next()?.ok().map(|_| text[..values.byte_offset()].trim_matches('"'))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -149,14 +71,26 @@ mod tests {
             r"PASSWORD=$'S1' SSHPASS='S2'\''S3' load -password S4",
             "load --password=S1,S2 postgres://u:S3/S4@db/x",
             "curl -u bob:S1 -H 'authorization: bearer S2' -H 'Authorization: Basic S3' -H 'X-Api-Key: S4'",
+            r#"curl -d 'user[password]=S1' -d '{"api key": "S2"}'"#,
             "mysql -pS1!S2 | mysql -p'S3'",
         ] {
             let masked = Masker::default().setting("mapper", command);
             assert!(!["S1", "S2", "S3", "S4"].iter().any(|secret| masked.contains(secret)), "{masked}");
         }
-        for command in ["sort -u in | mkdir -p x", "curl http://host:80/a@b", "grep -c token in", "TOKEN= cat"] {
+        for command in [
+            "sort -u in | mkdir -p x | date -u +%H:%M",
+            "curl http://host:80/a@b",
+            "grep -c token in | grep 'bad password:' | TOKEN= cat",
+            "docker run -v $PWD:/work é:é é://é:é",
+        ] {
             assert_eq!(Masker::default().setting("mapper", command), command);
         }
+    }
+
+    #[test]
+    fn a_log_loses_what_may_be_a_secret_and_keeps_plain_words() {
+        let given = [("a", "f(password=hunter22,h)"), ("b", "X-Api-Key: sesame99"), ("c", "if token: result = 1")];
+        assert_eq!(Masker::new(given.into_iter()).text("hunter22 sesame99 result"), "<redacted> <redacted> result");
     }
 
     #[test]
