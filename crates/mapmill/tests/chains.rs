@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use mapmill::{Emitter, Job, Lines, Numbers, Typed};
+use mapmill::{Emitter, Job, Lines, Numbers, Trial, Typed, Values};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,4 +90,13 @@ fn grouping_does_not_cancel_a_total_order_in_silence() {
             .write_text())
     });
     assert!(BOTH.submission().reducers(2).run().unwrap_err().to_string().contains("keeps each group together"));
+}
+
+#[test]
+fn a_reducer_on_trial_can_write_to_a_named_output() {
+    fn set_aside(key: &str, _: &mut Values<str, u64>, out: &mut Emitter<str, ()>) -> mapmill::Result<()> {
+        out.emit_to("aside", key)?;
+        out.emit(key, ())
+    }
+    assert_eq!(Trial::new().named_outputs(["aside"]).reduce(set_aside, [("a", 1)]).unwrap(), [("a".into(), ())]);
 }

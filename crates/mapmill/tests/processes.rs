@@ -6,6 +6,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use libtest_mimic::{Arguments, Trial};
 use mapmill::{
@@ -20,8 +21,10 @@ fn note(job: &JobInfo, what: impl std::fmt::Display) -> Result<()> {
 }
 
 fn wait_until(holds: impl Fn() -> bool) {
+    let started = Instant::now();
     while !holds() {
-        std::thread::sleep(std::time::Duration::from_millis(10));
+        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

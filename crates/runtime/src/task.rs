@@ -96,7 +96,7 @@ impl Task {
         let affordable = (memory / BUDGET_FOR_A_CODEC_THREAD).min(cores.into()) as usize;
         let threads = match self.attempt.task.kind {
             TaskKind::Map => 1,
-            TaskKind::Reduce => cores_per_reduce(&self.job) * affordable / cores as usize,
+            TaskKind::Reduce => cores_per_reduce(&self.job) * affordable / cores.max(1) as usize,
         };
         // Of other files, many may be written at once.
         let threads = (name == self.attempt.task.part_name()).then_some(threads);
