@@ -156,3 +156,9 @@ pub fn copy_tree(files: &dyn FileSystem, from: &Path, to: &Path) -> io::Result<(
     files.create_directory(to)?;
     files.list(from)?.iter().try_for_each(|entry| copy_tree(files, &from.join(&entry.name), &to.join(&entry.name)))
 }
+
+/// `mode` without the rights that `old` withholds from others. Rights of one group do not pass to another.
+pub(crate) fn restricted_mode(mode: u32, old: u32, has_same_group: bool) -> u32 {
+    let of_group = if has_same_group { old } else { old << 3 };
+    mode & (0o7700 | of_group & 0o70 | old & 0o7)
+}

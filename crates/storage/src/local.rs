@@ -9,8 +9,8 @@ use mapmill_job::FileVersion;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
+use crate::file_system::restricted_mode;
 use crate::local_file::LocalFile;
-use crate::mode::restricted_mode;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile, lease};
 
 /// This machine's files.
@@ -72,7 +72,11 @@ impl FileSystem for Local {
     }
 
     fn restrict_like(&self, new: &Path, old: &Path) -> io::Result<()> {
-        let (before, old) = (fs::metadata(new)?, fs::metadata(old)?);
+        let (before, old) = match fs::metadata(old) {
+            // A link to nothing.
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            old => (fs::metadata(new)?, old?),
+        };
         let has_same_group = before.gid() == old.gid() || chown(new, None, Some(old.gid())).is_ok();
         match restricted_mode(before.mode(), old.mode(), has_same_group) {
             // Not every file system lets a mode be set.

@@ -22,12 +22,6 @@ pub fn changed_mode(change: &str, mode: u32, is_directory: bool) -> Option<u32> 
     })
 }
 
-/// `mode` without the rights that `old` withholds from others. Rights of one group do not pass to another.
-pub(crate) fn restricted_mode(mode: u32, old: u32, has_same_group: bool) -> u32 {
-    let of_group = if has_same_group { old } else { old << 3 };
-    mode & (0o7700 | of_group & 0o70 | old & 0o7)
-}
-
 /// The mode of a new file. An octal umask names what is taken away, and a symbolic one what is left.
 pub(crate) fn new_file_mode(umask: &str) -> Option<u32> {
     let named = changed_mode(umask, 0, true)?;

@@ -202,11 +202,11 @@ pub(super) fn merge(shell: &mut Shell, operands: &[String]) -> Result<()> {
     }
     let path = shell.resolve(target, true)?;
     let result = path.canonicalize().ok();
-    // An earlier result in a directory that is merged would double.
-    let is_result = |part: &Item| result.is_some() && part.path.canonicalize().ok() == result;
-    let is_named = |part: &Item| sources.contains(&part.shown);
-    parts.retain(|part| !part.attributes.isdir && (is_named(part) || !is_result(part)));
-    parts.retain(|part| part.attributes.length > 0 || !shell.has("skip-empty-file"));
+    let is_result = |part: &&Item| result.is_some() && part.path.canonicalize().ok() == result;
+    // Reading an earlier result would double its lines, and leaving out a part would lose them.
+    let is_clash = parts.iter().filter(is_result).any(|part| !sources.contains(&part.shown));
+    ensure!(!is_clash, "`{target}' is among the sources: remove it, or merge to another place");
+    parts.retain(|part| !part.attributes.isdir && (part.attributes.length > 0 || !shell.has("skip-empty-file")));
     let ending: &[u8] = if shell.has("nl") { b"\n" } else { b"" };
     let mut joined = Joined {
         parts: &mut parts.iter().map(|part| Ok(Box::new(open(shell, part)?.chain(ending)) as _)),

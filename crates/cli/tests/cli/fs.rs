@@ -60,11 +60,18 @@ fn a_file_with_the_very_name_wins_over_a_pattern() {
 }
 
 #[test]
-fn a_merge_leaves_out_its_last_result_and_says_that_it_skips_directories() {
+fn a_merge_refuses_to_read_its_last_result_and_says_that_it_skips_directories() {
     let place = Place::new();
     ["out/part", "out/key/part"].iter().for_each(|name| place.write(name, "a\n"));
-    for _ in 0..2 {
-        place.mapmill(&["fs", "-getmerge", "out", "out/all"]).says("`out/key' are left out").succeeds();
-        assert_eq!(place.read("out/all"), "a\n");
-    }
+    place.mapmill(&["fs", "-getmerge", "out", "out/all"]).says("`out/key' are left out").succeeds();
+    place.mapmill(&["fs", "-getmerge", "out", "out/all"]).fails_with("is among the sources");
+    assert_eq!(place.read("out/all"), "a\n");
+}
+
+#[test]
+fn a_link_to_nothing_can_be_replaced() {
+    let place = Place::with_input("a\n");
+    std::os::unix::fs::symlink("gone", place.path("latest")).unwrap();
+    place.mapmill(&["fs", "-put", "-f", "in", "latest"]).succeeds();
+    assert_eq!(place.read("latest"), "a\n");
 }

@@ -23,8 +23,8 @@ pub use self::lease::HdfsLease;
 use self::name_node::NameNode;
 use self::reader::HdfsFile;
 use self::writer::{HdfsWriter, Style};
+use crate::file_system::restricted_mode;
 use crate::location::split_uri;
-use crate::mode::restricted_mode;
 use crate::{Block, Entry, FileKind, FileStatus, FileSystem, NewFile, OpenFile};
 
 /// What HDFS knows about a path: its owner, mode, times and replication.
