@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -133,17 +133,16 @@ impl Run {
 pub fn print_parts(job: &FinishedJob) -> Result<bool> {
     let (parts, mut stdout) = (job.parts()?, io::stdout().lock());
     let copied = parts.iter().try_for_each(|part| {
+        let open = || job.open(part).map_err(io::Error::other);
         // The kernel copies a local file by itself.
-        let copied = match mapmill_storage::is_on_hdfs(part) {
-            true => io::copy(
-                &mut BufReader::with_capacity(256 << 10, job.open(part).map_err(io::Error::other)?),
-                &mut stdout,
-            ),
-            false => io::copy(&mut File::open(part)?, &mut stdout),
+        let length = match mapmill_storage::is_on_hdfs(part) {
+            true => io::copy(&mut BufReader::with_capacity(256 << 10, open()?), &mut stdout)?,
+            false => io::copy(&mut File::open(part)?, &mut stdout)?,
         };
-        copied.map(drop)
+        let needs_line_end = parts.len() > 1 && length > 0 && ends_in_open_line(open()?, length)?;
+        if needs_line_end { stdout.write_all(b"\n") } else { Ok(()) }
     });
-    match copied.and_then(|()| io::Write::flush(&mut stdout)) {
+    match copied.and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
         other => other.context("cannot copy the result to standard output")?,
     }
@@ -151,4 +150,12 @@ pub fn print_parts(job: &FinishedJob) -> Result<bool> {
         crate::say("mapmill: the job also wrote side files; to keep them, give it an output directory with -o");
     }
     Ok(true)
+}
+
+/// Such a line would run into the next part's first. Binary data, such as that of `--reduce gzip`, has no lines.
+fn ends_in_open_line(mut part: impl Read + Seek, length: u64) -> io::Result<bool> {
+    let mut tail = Vec::new();
+    part.seek(SeekFrom::Start(length.saturating_sub(1024)))?;
+    part.read_to_end(&mut tail)?;
+    Ok(!tail.ends_with(b"\n") && !tail.iter().any(|byte| matches!(byte, 0 | 4..=6 | 0x0e..=0x1a)))
 }

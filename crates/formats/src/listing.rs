@@ -1,6 +1,6 @@
 //! Turns a job's input paths into the files to read, in input order.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -8,7 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Dialect, Error, FileVersion, IoContext, JobSpec, Result, properties};
-use mapmill_storage::{FileKind, FileStatus, FileSystem, glob, has_wildcard, is_on_hdfs, is_temporary_link, resolve};
+use mapmill_storage::{
+    FileKind, FileStatus, FileSystem, glob_each, has_wildcard, is_on_hdfs, is_temporary_link, resolve,
+};
 
 /// One file of a job's input.
 #[derive(Clone, Debug)]
@@ -48,6 +50,7 @@ pub fn list_inputs(files: &dyn FileSystem, paths: &[OsString], spec: &JobSpec, s
         found: Vec::new(),
         skipped: Vec::new(),
         dangling: Vec::new(),
+        unmatched: Vec::new(),
         ancestors: Vec::new(),
     };
     for input in paths {
@@ -67,6 +70,7 @@ pub fn list_inputs(files: &dyn FileSystem, paths: &[OsString], spec: &JobSpec, s
         ("skipped because the name starts with _ or a dot", lister.skipped, is_native),
         ("given more than once, and read each time", repeated, is_native),
         ("skipped because it is a link to nothing", lister.dangling, true),
+        ("nothing matches this part of an input pattern", lister.unmatched, is_native),
     ];
     let notices = notices.iter().filter(|(_, paths, is_told)| *is_told && !paths.is_empty());
     let mut notices: Vec<_> = notices.map(|(remark, paths, _)| format!("{remark}: {}", some_of(paths))).collect();
@@ -98,6 +102,8 @@ struct Lister<'a> {
     found: Vec<InputFile>,
     skipped: Vec<PathBuf>,
     dangling: Vec<PathBuf>,
+    /// Alternatives in braces that match nothing.
+    unmatched: Vec<PathBuf>,
     /// The directories being listed, to catch a link that leads back to one.
     ancestors: Vec<(u64, u64)>,
 }
@@ -114,25 +120,34 @@ impl Lister<'_> {
         };
         let matches = match (exists, is_pattern) {
             (true, _) if is_native => return self.add(path, None),
-            (true, _) => vec![path.to_owned()],
+            (true, _) => vec![(path.to_owned(), vec![path.to_owned()])],
             (false, true) if is_native && path.iter().any(|name| name == "**") => {
                 let advice = "name a directory to read all below it, or write one * for each level";
                 return Err(Error::Input(format!("** in {} would match only one level: {advice}", path.display())));
             }
-            (false, true) => glob(self.files, path)?.into_iter().filter(|it| !is_temporary_link(it)).collect(),
+            (false, true) => glob_each(self.files, path)?,
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
         };
-        // Hadoop's `Globber` looks only at the last name. A shell hides what any wildcard finds.
-        let is_skipped = |found: &PathBuf| match is_native {
-            true => found.iter().zip(path).any(|(name, asked)| is_hidden(name.as_ref()) && !is_hidden(asked.as_ref())),
-            false => is_hidden(found),
-        };
-        let (skipped, wanted): (Vec<_>, Vec<_>) = matches.into_iter().partition(is_skipped);
+        let (mut skipped, mut wanted) = (BTreeSet::new(), BTreeSet::new());
+        for (pattern, found) in matches {
+            // Hadoop's `Globber` looks only at the last name. A shell hides what any wildcard finds.
+            let is_skipped = |found: &Path| match is_native {
+                true => found
+                    .iter()
+                    .zip(&pattern)
+                    .any(|(name, asked)| is_hidden(name.as_ref()) && !is_hidden(asked.as_ref())),
+                false => is_hidden(found),
+            };
+            self.unmatched.extend(found.is_empty().then(|| pattern.clone()));
+            for found in found.into_iter().filter(|found| !(is_pattern && is_temporary_link(found))) {
+                if is_skipped(&found) { &mut skipped } else { &mut wanted }.insert(found);
+            }
+        }
         if wanted.is_empty() {
             let remark = if skipped.is_empty() { "" } else { " (names that start with _ or a dot are skipped)" };
             return Err(Error::Input(format!("input pattern {} matches 0 files{remark}", path.display())));
         }
-        skipped.into_iter().for_each(|path| self.skip(path));
+        skipped.difference(&wanted).for_each(|path| self.skip(path.clone()));
         wanted.iter().try_for_each(|path| self.add(path, None))
     }
 

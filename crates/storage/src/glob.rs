@@ -30,11 +30,16 @@ pub fn split_path_list(list: &str) -> Vec<&str> {
 
 /// The existing paths that match a pattern, sorted.
 pub fn glob(files: &dyn FileSystem, pattern: &Path) -> Result<Vec<PathBuf>> {
+    let matches = glob_each(files, pattern)?.into_iter().flat_map(|(_, matches)| matches);
+    Ok(Vec::from_iter(BTreeSet::from_iter(matches)))
+}
+
+/// Each pattern that the braces in a pattern stand for, with the paths that match it.
+pub fn glob_each(files: &dyn FileSystem, pattern: &Path) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
     let invalid = |why: &str| Error::Input(format!("the input pattern {} {why}", pattern.display()));
-    let mut matches = BTreeSet::new();
     let text = pattern.to_string_lossy();
     let (root, text) = split_uri(pattern).unwrap_or(("", &text));
-    for plain in expand_braces(text).map_err(invalid)? {
+    let each = expand_braces(text).map_err(invalid)?.into_iter().rev().map(|plain| {
         let mut candidates = vec![PathBuf::from(root.to_owned() + if plain.starts_with('/') { "/" } else { "" })];
         for component in plain.split('/').filter(|component| !component.is_empty()) {
             if has_wildcard(component.as_ref()) {
@@ -44,13 +49,13 @@ pub fn glob(files: &dyn FileSystem, pattern: &Path) -> Result<Vec<PathBuf>> {
                 candidates.iter_mut().for_each(|candidate| candidate.push(component));
             }
         }
+        let mut matches = Vec::new();
         for candidate in candidates {
-            if files.status(&candidate).at("read", &candidate)?.is_some() {
-                matches.insert(candidate);
-            }
+            matches.extend(files.status(&candidate).at("read", &candidate)?.map(|_| candidate));
         }
-    }
-    Ok(matches.into_iter().collect())
+        Ok((PathBuf::from(root.to_owned() + &plain), matches))
+    });
+    each.collect()
 }
 
 fn matching_children(files: &dyn FileSystem, parents: &[PathBuf], regex: &Regex) -> Result<Vec<PathBuf>> {

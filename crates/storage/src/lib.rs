@@ -32,7 +32,7 @@ pub use file_system::{
     Block, Entry, FileKind, FileReader, FileStatus, FileSystem, NewFile, OpenFile, copy_into, copy_tree,
 };
 pub use files::Files;
-pub use glob::{glob, has_wildcard, split_path_list};
+pub use glob::{glob, glob_each, has_wildcard, split_path_list};
 #[cfg(feature = "hdfs")]
 pub use hdfs::Attributes;
 pub use hdfs::{Hdfs, HdfsLease};

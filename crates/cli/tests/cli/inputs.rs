@@ -31,6 +31,7 @@ fn bad_input_is_named_and_leaves_nothing() {
     let place = Place::new();
     place.write("cut.gz", &gzip(numbers(100_000).as_bytes())[..50_000]);
     place.write("empty.gz", "");
+    place.write("plain.lz4", "a\n");
     place.write("wide.txt", b"\xff\xfe\0\0a\0\0\0");
     place.write("packed.xz", b"\xfd7zXZ\0...");
     place.write("twice.gz", gzip(&gzip(b"a\n")));
@@ -45,7 +46,8 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("*.log", "*.log matches 0 files"),
         ("dangling", "dangling is a link to nothing"),
         ("loop", "loop/again is a link to a directory above it"),
-        ("cut.gz", "cannot read cut.gz"),
+        ("cut.gz", "cannot read cut.gz: it is cut off"),
+        ("plain.lz4", "plain.lz4: it is cut off, or is no .lz4 file"),
         ("empty.gz", "empty.gz is cut off"),
         ("wide.txt", "it is UTF-32"),
         ("packed.xz", "packed.xz is compressed with xz"),
@@ -88,6 +90,14 @@ fn a_wildcard_does_not_lead_into_hidden_directories() {
     ["logs/day/a", "logs/.snapshot/a"].iter().for_each(|name| place.write(name, format!("{name}\n")));
     assert_eq!(place.mapmill(&["run", "-i", "./logs/*/*"]).says("logs/.snapshot/a").succeeds(), "logs/day/a\n");
     assert_eq!(place.mapmill(&["run", "-i", "logs/.s*/*"]).succeeds(), "logs/.snapshot/a\n");
+}
+
+#[test]
+fn each_alternative_in_braces_counts_as_spelt_out() {
+    let place = Place::new();
+    ["logs/_jan", "logs/feb"].iter().for_each(|name| place.write(name, format!("{name}\n")));
+    let ended = place.mapmill(&["run", "-i", "logs/{_jan,feb,mra}"]);
+    assert_eq!(ended.says("part of an input pattern: logs/mra\n").succeeds(), "logs/_jan\nlogs/feb\n");
 }
 
 #[test]

@@ -80,7 +80,21 @@ pub fn recognise(path: &Path, head: &[u8]) -> Result<Compression, &'static str> 
 pub fn decompress<'a>(source: impl Read + Send + 'a, codec: Compression) -> io::Result<Box<dyn Read + Send + 'a>> {
     match codec {
         Compression::None => Ok(Box::new(source)),
-        _ => decompress_buffered(BufReader::with_capacity(64 << 10, source), codec),
+        _ => Ok(Box::new(Explained(decompress_buffered(BufReader::with_capacity(64 << 10, source), codec)?, codec))),
+    }
+}
+
+/// Decoders say little more of an early end than "failed to fill whole buffer".
+struct Explained<R>(R, Compression);
+
+impl<R: Read> Read for Explained<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.kind() {
+            kind @ io::ErrorKind::UnexpectedEof => {
+                io::Error::new(kind, format!("it is cut off, or is no .{} file", extension_of(self.1)))
+            }
+            _ => error,
+        })
     }
 }
 
