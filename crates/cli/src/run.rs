@@ -154,8 +154,11 @@ pub fn print_parts(job: &FinishedJob) -> Result<bool> {
 
 /// Such a line would run into the next part's first. Binary data, such as that of `--reduce gzip`, has no lines.
 fn ends_in_open_line(mut part: impl Read + Seek, length: u64) -> io::Result<bool> {
+    const LOOKED_AT: u64 = 1024;
     let mut tail = Vec::new();
-    part.seek(SeekFrom::Start(length.saturating_sub(1024)))?;
+    part.seek(SeekFrom::Start(length.saturating_sub(LOOKED_AT)))?;
     part.read_to_end(&mut tail)?;
-    Ok(!tail.ends_with(b"\n") && !tail.iter().any(|byte| matches!(byte, 0 | 4..=6 | 0x0e..=0x1a)))
+    let has_controls = tail.iter().any(|byte| matches!(byte, 0 | 4..=6 | 0x0e..=0x1a));
+    // A few random bytes can lack them by chance.
+    Ok(!tail.ends_with(b"\n") && !has_controls && (length > LOOKED_AT || str::from_utf8(&tail).is_ok()))
 }

@@ -119,17 +119,17 @@ impl Lister<'_> {
             self.files.status(path).at("read", path)?.is_some()
         };
         let matches = match (exists, is_pattern) {
-            (true, _) if is_native => return self.add(path, None),
+            (true, _) if is_native => return self.add(path, None, true),
             (true, _) => vec![(path.to_owned(), vec![path.to_owned()])],
-            (false, true) if is_native && path.iter().any(|name| name == "**") => {
-                let advice = "name a directory to read all below it, or write one * for each level";
-                return Err(Error::Input(format!("** in {} would match only one level: {advice}", path.display())));
-            }
             (false, true) => glob_each(self.files, path)?,
             (false, false) => return Err(Error::Input(format!("input path does not exist: {}", path.display()))),
         };
         let (mut skipped, mut wanted) = (BTreeSet::new(), BTreeSet::new());
         for (pattern, found) in matches {
+            if is_native && pattern.iter().any(|name| name == "**") {
+                let advice = "name a directory to read all below it, or write one * for each level";
+                return Err(Error::Input(format!("** in {} would match only one level: {advice}", path.display())));
+            }
             // Hadoop's `Globber` looks only at the last name. A shell hides what any wildcard finds.
             let is_skipped = |found: &Path| match is_native {
                 true => found
@@ -148,7 +148,7 @@ impl Lister<'_> {
             return Err(Error::Input(format!("input pattern {} matches 0 files{remark}", path.display())));
         }
         skipped.difference(&wanted).for_each(|path| self.skip(path.clone()));
-        wanted.iter().try_for_each(|path| self.add(path, None))
+        wanted.iter().try_for_each(|path| self.add(path, None, exists))
     }
 
     fn skip(&mut self, path: PathBuf) {
@@ -159,7 +159,7 @@ impl Lister<'_> {
         }
     }
 
-    fn add(&mut self, path: &Path, known: Option<FileStatus>) -> Result<()> {
+    fn add(&mut self, path: &Path, known: Option<FileStatus>, is_named: bool) -> Result<()> {
         let FileStatus { kind, version, block_size, .. } = known.map_or_else(|| self.status(path), Ok)?;
         match kind {
             FileKind::Directory => self.add_directory(path, version.identity),
@@ -174,7 +174,7 @@ impl Lister<'_> {
                 Ok(())
             }
             // With no writer, it would block the job for ever.
-            FileKind::Stream if !self.ancestors.is_empty() => Err(Error::Input(format!(
+            FileKind::Stream if !is_named => Err(Error::Input(format!(
                 "input {} is a pipe, a socket or a device, which is read only if it is named",
                 path.display()
             ))),
@@ -206,7 +206,7 @@ impl Lister<'_> {
             if is_hidden(&child) {
                 self.skip(child);
             } else if !is_temporary_link(&child) {
-                self.add(&child, entry.status)?;
+                self.add(&child, entry.status, false)?;
             }
         }
         self.ancestors.pop();

@@ -2,6 +2,7 @@
 
 /// How far past `://` a password is sought, so that a long list of URLs is not read once for each.
 const LONGEST_LOGIN: usize = 256;
+const LONGEST_NAME: usize = 256;
 
 /// After the secrets in Hadoop's default `hadoop.security.sensitive-config-keys`. A key alone is too common a word here.
 pub(crate) fn is_secret(name: &str) -> bool {
@@ -19,8 +20,10 @@ pub(crate) fn is_secret(name: &str) -> bool {
 pub(crate) fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
     let is_boundary = |it: char| it.is_whitespace() || ",;&?'\"".contains(it);
     let assigned = text.match_indices(['=', ' ', '\t', '\n']).filter_map(move |(at, sign)| {
-        let (name, rest) = (text[..at].rsplit(is_boundary).next()?, &text[at + 1..]);
-        let is_named = (is_secret(name) && (sign == "=" || name.starts_with("--"))) || name == "Bearer";
+        let before = &text[text.ceil_char_boundary(at.saturating_sub(LONGEST_NAME))..at];
+        let (name, rest) = (before.rsplit(is_boundary).next()?, &text[at + 1..]);
+        let is_named =
+            (is_secret(name) && (sign == "=" || (name.starts_with("--") && takes_value(name)))) || name == "Bearer";
         is_named.then(|| shell_value(if sign == "=" { rest } else { skip_blanks(rest) }))
     });
     let in_json = text.match_indices("\":").filter_map(move |(at, _)| {
@@ -36,7 +39,7 @@ pub(crate) fn likely_secrets_in(text: &str) -> impl Iterator<Item = &str> {
     let first_mysql = text.find("mysql").unwrap_or(text.len());
     let found = text.split(|it| !is_in_name(it)).filter(|name| !name.is_empty()).filter_map(move |name| {
         let (before, rest) = text.split_at(offset_in(text, name));
-        let is_mysql_password = name.starts_with("-p") && !is_secret(name) && before.len() > first_mysql;
+        let is_mysql_password = name.starts_with("-p") && name != "-password" && before.len() > first_mysql;
         if is_mysql_password { Some(shell_value(&rest[2..])) } else { announced(before, name, &rest[name.len()..]) }
     });
     found.filter(|secret| !secret.is_empty())
@@ -46,19 +49,27 @@ pub(crate) fn offset_in(text: &str, part: &str) -> usize {
     part.as_ptr().addr() - text.as_ptr().addr()
 }
 
+fn takes_value(name: &str) -> bool {
+    name.starts_with('-') && !name.starts_with("--no-")
+}
+
 fn is_in_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "._-".contains(character)
 }
 
 /// The secret that a name announces, given the text on both sides of it.
 fn announced<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> {
-    let next_word = || after.starts_with(char::is_whitespace).then(|| shell_value(skip_blanks(after)));
+    // The name may be quoted, or an item of a list.
+    let gap = after.strip_prefix(['"', '\'']).map_or(after, |rest| rest.strip_prefix(',').unwrap_or(rest));
+    let next = (gap.starts_with(char::is_whitespace) || after.len() - gap.len() == 2).then(|| skip_blanks(gap));
+    let next_word = || next.map(shell_value);
     match &*name.to_ascii_lowercase() {
         "bearer" => next_word(),
         "basic" if before.trim_end().ends_with(':') => next_word(),
         "-u" | "--user" => {
             let login = next_word().filter(|word| !word.starts_with('+') && !word.contains("://"))?;
-            Some(login.split_once(':')?.1)
+            let after_colon = || Some(shell_value(next?.split(char::is_whitespace).next()?.split_once(':')?.1));
+            login.split_once(':').map(|(_, password)| password).filter(|it| !it.is_empty()).or_else(after_colon)
         }
         // As in `$PWD:/work`, and in `grep 'bad password:' log`.
         _ if !is_secret(name)
@@ -71,7 +82,7 @@ fn announced<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> {
         _ if after.starts_with('=') => None,
         _ => match after.trim_start_matches(['\\', '"', '\'']).trim_start().strip_prefix(['=', ':']) {
             Some(value) => Some(shell_value(skip_blanks(value))),
-            None => next_word().filter(|_| name.starts_with('-')),
+            None => next_word().filter(|_| takes_value(name)),
         },
     }
 }
@@ -97,9 +108,11 @@ fn shell_value(text: &str) -> &str {
         return &inside[..inside.len() - rest.as_str().len()];
     }
     let starts_a_variable =
-        |rest: &str| rest.trim_start_matches(is_in_name).starts_with('=') || rest.starts_with([' ', '"', '\'']);
+        |rest: &str| rest.trim_start_matches(is_in_name).starts_with(['=', ':']) || rest.starts_with([' ', '"', '\'']);
     let ends_word = |&(at, it): &(usize, char)| {
-        it.is_whitespace() || ";&'\"".contains(it) || (it == ',' && starts_a_variable(&text[at + 1..]))
+        ((it.is_whitespace() || ";&".contains(it)) && !text[..at].ends_with('\\'))
+            || "'\"".contains(it)
+            || (it == ',' && starts_a_variable(&text[at + 1..]))
     };
     &text[..text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at)]
 }
@@ -111,8 +124,7 @@ fn password_of_url(rest: &str) -> Option<&str> {
         return Some(login.split_once(':')?.1);
     }
     let (user, start) = authority.split_once(':')?;
-    let has_port =
-        user.starts_with('[') || start.starts_with(['$', '{', '%']) || start.bytes().all(|byte| byte.is_ascii_digit());
+    let has_port = user.starts_with('[') || start.starts_with(['$', '{', '%']) || start.parse::<u16>().is_ok();
     let word = rest[user.len() + 1..rest.floor_char_boundary(user.len() + LONGEST_LOGIN)].split_whitespace().next()?;
     word.split_once('@').filter(|_| !has_port).map(|(password, _)| password)
 }

@@ -202,10 +202,9 @@ pub(super) fn merge(shell: &mut Shell, operands: &[String]) -> Result<()> {
     }
     let path = shell.resolve(target, true)?;
     let result = path.canonicalize().ok();
-    let is_result = |part: &&Item| result.is_some() && part.path.canonicalize().ok() == result;
+    let is_result = |part: &Item| result.is_some() && part.path.canonicalize().ok() == result;
     // Reading an earlier result would double its lines, and leaving out a part would lose them.
-    let is_clash = parts.iter().filter(is_result).any(|part| !sources.contains(&part.shown));
-    ensure!(!is_clash, "`{target}' is among the sources: remove it, or merge to another place");
+    ensure!(!parts.iter().any(is_result), "`{target}' is among the sources: remove it, or merge to another place");
     parts.retain(|part| !part.attributes.isdir && (part.attributes.length > 0 || !shell.has("skip-empty-file")));
     let ending: &[u8] = if shell.has("nl") { b"\n" } else { b"" };
     let mut joined = Joined {

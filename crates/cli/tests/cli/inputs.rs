@@ -54,7 +54,8 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("twice.gz", "twice.gz: it is compressed twice"),
         ("all.tgz", "all.tgz: it is a tar archive"),
         ("pipes", "pipes/p is a pipe"),
-        ("**/file", "would match only one level"),
+        ("pipes/*", "pipes/p is a pipe"),
+        ("{**,loop}/file", "would match only one level"),
         ("half.txt", "not valid UTF-16"),
         ("hdfs:///data", "is HADOOP_CONF_DIR set?"),
     ] {

@@ -181,7 +181,9 @@ fn a_side_file_that_is_written_in_the_background_is_waited_for() {
 #[test]
 fn printed_parts_keep_their_lines_apart_and_their_binary_data_whole() {
     let place = Place::with_input("a\nb\n");
-    let run = |reducers| place.run(&["--reducers", reducers, "--reduce", "tr -d '\\n'"]).succeeds().to_owned();
+    let run = |reducers| place.run(&["--reducers", reducers, "--reduce", "tr -d '\\n'"]).succeeds();
     assert_eq!((run("1"), run("2")), ("ab".into(), "a\nb\n".into()));
     assert_eq!(place.shell("\"$MAPMILL\" run -i in --reducers 2 --reduce gzip | gunzip").succeeds(), "a\nb\n");
+    let bytes = place.shell(r#""$MAPMILL" run -i in --reducers 2 --reduce "printf '\377'" | wc -c"#).succeeds();
+    assert_eq!(bytes.trim(), "2");
 }
