@@ -158,6 +158,8 @@ fn a_job_that_waits_says_why() {
     });
     let (mut second, _) = cluster.start(&format!("{job} -output $H/second"));
     eventually(|| cluster.place.read("log").contains("Queue's AM resource limit exceeded"));
+    cluster.shell("mapmill job kill $(mapmill run -i $H/in -o $H/third --queue small --detach)").succeeds();
+    assert_eq!(cluster.list("").len(), 3, "only `in`, and two jobs' staged output");
     cluster.shell(&format!("yarn application -kill {application}")).succeeds();
     assert_eq!([first.wait().unwrap().success(), second.wait().unwrap().success()], [false, true]);
     cluster.assert_holds(&["in", "second"]);

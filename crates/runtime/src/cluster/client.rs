@@ -1,10 +1,8 @@
 //! Submits a job to YARN.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::mpsc::channel;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use mapmill_history::record::Submitted;
 use mapmill_job::{
@@ -12,21 +10,22 @@ use mapmill_job::{
     TaskTally, properties,
 };
 use mapmill_master::JobPlan;
-use mapmill_storage::{FileSystem, Files, copy_tree, is_on_hdfs, resolve, split_uri};
-use mapmill_yarn::{Application, ApplicationReport, ApplicationState, Client, Launch, RemoteFile, Secret};
+use mapmill_storage::{Files, is_on_hdfs, resolve};
+use mapmill_yarn::{Application, ApplicationReport, ApplicationState, Client, Launch, Secret};
 
 use super::follower::Follower;
 use super::job_file::{self, JobFile};
 use super::staging::{StagingArea, remote_file};
+use super::uploads::upload_shipped_files;
 use super::{credentials, program_cache};
 use crate::context::Here;
 use crate::shared::Shared;
-use crate::shipping::{Shipment, archives, sources_for_cluster};
+use crate::shipping::Shipment;
 use crate::submit::{Draft, Prepared, make_scratch, stage_output};
 use crate::{ClusterJob, Frontend, JobContext, RunningJob, roles};
 
-/// The directory of shipped files, in staging and in a container. Their own names must not reach its launch script.
-const SHIPPED: &str = "files";
+/// How long submission waits for the sweep, which an exit would cut short.
+const SWEEP_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<String>) -> Result<RunningJob> {
     spec.settings.unset(mapmill_rpc::USER_PROPERTY);
@@ -87,14 +86,14 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
     let cluster_job = ClusterJob { resource_managers: client.addresses(), tracking_url, is_uber };
     let handle = RunningJob::new(&job, &shared, &events, Some(cluster_job));
     let (limits, (sweeping, swept)) = (settings.clone(), channel());
-    let (sweeper, follower) =
-        (Client::new(settings)?, Follower { job, client, secret, shared, kills, swept, directory });
+    let (sweeper, follower) = (Client::new(settings)?, Follower { job, client, secret, shared, kills, directory });
     let follow = move || follower.run();
     thread::Builder::new().name("mapmill client".into()).spawn(follow).cannot(|| "start a thread".into())?;
     let _ = thread::Builder::new().spawn(move || {
         area.sweep(&sweeper, id, &limits);
         sweeping.send(())
     });
+    let _ = swept.recv_timeout(SWEEP_PATIENCE);
     Ok(handle)
 }
 
@@ -102,15 +101,20 @@ pub(crate) fn start(mut spec: JobSpec, frontend: &Frontend, mut notices: Vec<Str
 pub(crate) fn kill(job: JobId) -> Result<bool> {
     let mut settings = Settings::default();
     settings.resolve(&Site::from_environment()?)?;
-    if StagingArea::locate(&settings).is_err() {
-        return Ok(false);
-    }
+    let Ok(area) = StagingArea::locate(&settings) else { return Ok(false) };
     let client = Client::new(&settings)?;
-    let is_running = client.report(job)?.is_some_and(|report| !matches!(report.state, ApplicationState::Ended(..)));
-    while is_running && !client.kill(job)? {
+    let has_master = match client.report(job)?.map(|report| report.state) {
+        None | Some(ApplicationState::Ended(..)) => return Ok(false),
+        Some(state) => matches!(state, ApplicationState::Running(..)),
+    };
+    while !client.kill(job)? {
         thread::sleep(Duration::from_millis(50));
     }
-    Ok(is_running)
+    // A job that was detached may have nobody else to wind it up.
+    if !has_master && let Ok(area) = StagingArea::open(&Files::new(&settings), area, &settings) {
+        area.sweep_job(&client, job, SystemTime::now());
+    }
+    Ok(true)
 }
 
 pub(crate) fn check_supported(spec: &JobSpec) -> Result<()> {
@@ -166,46 +170,6 @@ fn with_submit_replication(settings: &Settings) -> Result<Settings> {
     settings
         .set(properties::REPLICATION.name(), &settings.get(&properties::SUBMIT_REPLICATION).to_string())
         .map(|()| settings)
-}
-
-/// Gives the shipment as a container will have it, and adds what its node must copy to `remote_files`.
-fn upload_shipped_files(
-    spec: &JobSpec,
-    files: &Files,
-    directory: &Path,
-    remote_files: &mut Vec<RemoteFile>,
-    notices: &mut Vec<String>,
-) -> Result<Shipment> {
-    let is_plain = |path: &str| path.chars().all(|it| it.is_ascii_alphanumeric() || "/._-".contains(it));
-    let (uploads, mut shipment, mut has_uploads) = (directory.join(SHIPPED), Shipment::default(), false);
-    let archives: BTreeMap<_, _> = archives(spec).collect();
-    for (name, source) in sources_for_cluster(spec, notices)? {
-        let (is_in_place, ending) =
-            (split_uri(&source).is_some_and(|(_, path)| is_plain(path)), archives.get(name.as_os_str()));
-        if is_in_place || ending.is_some() {
-            // A node unpacks an archive by the ending of its name on HDFS.
-            let copy = format!("file-{}{}", remote_files.len(), ending.unwrap_or(&""));
-            let remote = if is_in_place { source.clone() } else { directory.join(&copy) };
-            if let Some(ending) = ending {
-                crate::archive::check_size(files, &source, ending).at("ship", &source)?;
-            }
-            if !is_in_place {
-                copy_tree(files, &source, &remote).at("ship", &source)?;
-            }
-            remote_files
-                .push(RemoteFile { is_archive: ending.is_some(), ..remote_file(files, &remote, &copy, is_in_place)? });
-            shipment.add(name.into(), copy.into());
-        } else {
-            let copy = uploads.join(&name);
-            let parent = files.create_directories(copy.parent().expect("it is in staging"));
-            parent.and_then(|()| copy_tree(files, &source, &copy)).at("ship", &source)?;
-            let top = name.iter().next().expect("a name is not empty");
-            shipment.add(top.into(), Path::new(SHIPPED).join(top));
-            has_uploads = true;
-        }
-    }
-    remote_files.extend(has_uploads.then(|| remote_file(files, &uploads, SHIPPED, false)).transpose()?);
-    Ok(shipment)
 }
 
 /// A queue refuses a job only after the call that submits it has returned.

@@ -23,8 +23,6 @@ pub(super) const WAIT_NOTICE: Duration = Duration::from_secs(5);
 const MASTER_SILENCE: Duration = Duration::from_secs(5);
 /// How long a master has to end its job in good order, before the ResourceManager is asked to.
 const KILL_GRACE: Duration = Duration::from_secs(4);
-/// How long a job that has ended lets the sweep go on, which an exit would cut short.
-const SWEEP_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Follower {
     pub job: Arc<JobContext>,
@@ -32,8 +30,6 @@ pub(super) struct Follower {
     pub secret: Secret,
     pub shared: Arc<Shared>,
     pub kills: Receiver<Event>,
-    /// Says when the sweep after earlier jobs is over.
-    pub swept: Receiver<()>,
     /// The job's staging directory.
     pub directory: PathBuf,
 }
@@ -63,7 +59,6 @@ impl Follower {
         });
         let is_kept = !self.job.output.is_published() && status.state == JobState::Succeeded;
         self.shared.keep(is_kept.then(|| HdfsLease::resume(self.job.files(), &self.directory)));
-        let _ = self.swept.recv_timeout(SWEEP_PATIENCE);
         self.shared.end(status);
     }
 

@@ -16,6 +16,7 @@ mod page;
 mod program_cache;
 mod server;
 mod staging;
+mod uploads;
 
 pub(crate) use client::{check_supported, kill, start};
 pub(crate) use history::ClusterHistory;

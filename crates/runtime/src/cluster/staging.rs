@@ -64,7 +64,7 @@ impl StagingArea {
         let _ = history::shelf_in(&self.path, &self.files).prune(settings);
     }
 
-    fn sweep_job(&self, client: &Client, job: JobId, changed: SystemTime) -> Option<()> {
+    pub fn sweep_job(&self, client: &Client, job: JobId, changed: SystemTime) -> Option<()> {
         let is_abandoned = |since: SystemTime| since.elapsed().is_ok_and(|age| age > ABANDONED);
         let directory = self.path.join(job.to_string());
         let read = || JobFile::read(&self.files, &directory.join(job_file::NAME));
