@@ -120,7 +120,7 @@ impl AttemptOutput {
                 if metadata.is_dir() { self.measure_local(&path, unsynced)?.unwrap_or(0) } else { metadata.len() };
             *total.get_or_insert(0) += bytes;
             if self.is_durable && (metadata.is_file() || metadata.is_dir()) {
-                overwrite::mark_as_product(&path, metadata.permissions());
+                overwrite::mark_as_product(&Local, &path);
                 unsynced.push(path);
             }
         }
@@ -130,9 +130,13 @@ impl AttemptOutput {
     fn measure_on_hdfs(&self, directory: &Path) -> io::Result<Option<u64>> {
         let mut total = None;
         for entry in self.files.list(directory)? {
+            let path = directory.join(entry.name);
             *total.get_or_insert(0) += match entry.status {
-                Some(status) if status.kind == FileKind::File => status.version.bytes,
-                _ => self.measure_on_hdfs(&directory.join(entry.name))?.unwrap_or(0),
+                Some(status) if status.kind == FileKind::File => {
+                    overwrite::mark_as_product(&self.files, &path);
+                    status.version.bytes
+                }
+                _ => self.measure_on_hdfs(&path)?.unwrap_or(0),
             };
         }
         Ok(total)

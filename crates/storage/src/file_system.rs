@@ -77,6 +77,10 @@ pub trait FileSystem: Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Shuts out of `new` all whom the mode of `old` shuts out, and gives it the same group if that is allowed.
     fn restrict_like(&self, new: &Path, old: &Path) -> io::Result<()>;
+    /// Gives a file an extended attribute in the namespace `user`.
+    fn set_mark(&self, path: &Path, mark: &str) -> io::Result<()>;
+    /// Whether it has that attribute.
+    fn has_mark(&self, path: &Path, mark: &str) -> io::Result<bool>;
     /// Removes a file or a whole tree as far as it can, and says whether there was one.
     fn remove(&self, path: &Path) -> bool;
     /// Waits until a file, or a directory's entries, would survive a crash.

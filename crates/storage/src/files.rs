@@ -70,6 +70,8 @@ impl FileSystem for Files {
         create(is_durable: bool) -> Box<dyn NewFile>;
         rename(to: &Path) -> ();
         restrict_like(old: &Path) -> ();
+        set_mark(mark: &str) -> ();
+        has_mark(mark: &str) -> bool;
         sync() -> ();
     }
 

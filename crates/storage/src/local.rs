@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
 use mapmill_job::FileVersion;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{CWD, RenameFlags, XattrFlags, lgetxattr, lsetxattr, renameat_with};
 use rustix::io::Errno;
 
 use crate::file_system::restricted_mode;
@@ -83,6 +83,24 @@ impl FileSystem for Local {
             mode if mode == before.mode() & 0o7777 => Ok(()),
             mode => fs::set_permissions(new, fs::Permissions::from_mode(mode)),
         }
+    }
+
+    fn set_mark(&self, path: &Path, mark: &str) -> io::Result<()> {
+        let set = || lsetxattr(path, format!("user.{mark}"), b"1", XattrFlags::empty());
+        match set() {
+            // It takes the right to write the file.
+            Err(Errno::ACCESS) => {
+                let permissions = fs::metadata(path)?.permissions();
+                fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200))?;
+                let marked = set();
+                fs::set_permissions(path, permissions).and(marked.map_err(Into::into))
+            }
+            other => Ok(other?),
+        }
+    }
+
+    fn has_mark(&self, path: &Path, mark: &str) -> io::Result<bool> {
+        Ok(lgetxattr(path, format!("user.{mark}"), &mut [0u8; 1]).is_ok())
     }
 
     fn remove(&self, path: &Path) -> bool {

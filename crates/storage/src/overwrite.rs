@@ -1,7 +1,7 @@
 //! Decides whether an existing directory may be replaced.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{Error, IoContext, Result};
@@ -10,15 +10,12 @@ use crate::committer::{SUCCESS, Target};
 use crate::{FileKind, FileStatus, FileSystem, is_on_hdfs};
 
 /// Side files can have any name, so they carry this extended attribute.
-const PRODUCT_MARK: &str = "user.mapmill.product";
+const PRODUCT_MARK: &str = "mapmill.product";
 
 /// Where a file system has no extended attributes, the file stays unmarked and is never replaced.
-pub(crate) fn mark_as_product(path: &Path, permissions: fs::Permissions) {
-    let mark = || rustix::fs::lsetxattr(path, PRODUCT_MARK, b"1", rustix::fs::XattrFlags::empty());
-    // It takes the right to write the file.
-    if !has_product_name(path) && mark() == Err(rustix::io::Errno::ACCESS) {
-        let _ = fs::set_permissions(path, fs::Permissions::from_mode(permissions.mode() | 0o200));
-        let _ = (mark(), fs::set_permissions(path, permissions));
+pub(crate) fn mark_as_product(files: &dyn FileSystem, path: &Path) {
+    if !has_product_name(path) {
+        let _ = files.set_mark(path, PRODUCT_MARK);
     }
 }
 
@@ -48,7 +45,7 @@ pub(crate) fn check_replaceable(files: &dyn FileSystem, target: &Target, existin
 }
 
 fn first_stranger(files: &dyn FileSystem, directory: &Path, is_top: bool) -> std::io::Result<Option<PathBuf>> {
-    let is_marked = |path: &Path| !is_on_hdfs(path) && rustix::fs::lgetxattr(path, PRODUCT_MARK, &mut [0u8; 1]).is_ok();
+    let is_marked = |path: &Path| files.has_mark(path, PRODUCT_MARK).unwrap_or(false);
     for entry in files.list(directory)? {
         let path = directory.join(entry.name);
         let status = entry.status.map_or_else(|| files.status(&path), |status| Ok(Some(status)))?;

@@ -40,7 +40,7 @@ fn output_is_replaced_only_by_success_and_only_if_it_is_a_jobs() {
     let run = |options: &str| {
         cluster.shell(&format!("mapmill run -Dmapreduce.framework.name=local -o $H/new/out --overwrite {options}"))
     };
-    run("-i $H/in --reduce 'echo first'").succeeds();
+    run("-i $H/in --reduce 'echo first | tee $mapreduce_task_output_dir/side'").succeeds();
     run("-i $H/in --reduce 'echo second; false'").fails_with("exited with status 1");
     run("-i $H/new/out").fails_with("it holds the input");
     assert_eq!(cluster.read("new/out/part-00000"), "first\n");

@@ -1,5 +1,5 @@
-//! The fields that mapmill uses of the messages in Hadoop's `ClientNamenodeProtocol.proto`, `hdfs.proto` and
-//! `datatransfer.proto`.
+//! The fields that mapmill uses of the messages in Hadoop's `ClientNamenodeProtocol.proto`, `hdfs.proto`,
+//! `xattr.proto` and `datatransfer.proto`.
 
 use hadoop_native::proto::common::TokenProto;
 use prost::Message;
@@ -340,4 +340,34 @@ pub struct Acknowledgement {
     pub number: i64,
     #[prost(int32, repeated, packed = "false", tag = 2)]
     pub statuses: Vec<i32>,
+}
+
+#[derive(Message)]
+pub struct SetXAttr {
+    #[prost(string, required, tag = 1)]
+    pub path: String,
+    #[prost(message, required, tag = 2)]
+    pub attribute: XAttr,
+    #[prost(uint32, required, tag = 3)]
+    pub flags: u32,
+}
+
+#[derive(Message, PartialEq)]
+pub struct XAttr {
+    #[prost(int32, required, tag = 1)]
+    pub namespace: i32,
+    #[prost(string, required, tag = 2)]
+    pub name: String,
+}
+
+#[derive(Message)]
+pub struct ListXAttrs {
+    #[prost(string, required, tag = 1)]
+    pub path: String,
+}
+
+#[derive(Message)]
+pub struct XAttrs {
+    #[prost(message, repeated, tag = 1)]
+    pub attributes: Vec<XAttr>,
 }

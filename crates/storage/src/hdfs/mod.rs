@@ -170,6 +170,14 @@ impl FileSystem for Hdfs {
         self.set_mode(new, restricted_mode(before.permission.into(), old.permission.into(), has_same_group))
     }
 
+    fn set_mark(&self, path: &Path, mark: &str) -> io::Result<()> {
+        self.name_node.set_mark(inside(path)?, mark)
+    }
+
+    fn has_mark(&self, path: &Path, mark: &str) -> io::Result<bool> {
+        self.name_node.has_mark(inside(path)?, mark)
+    }
+
     fn remove(&self, path: &Path) -> bool {
         self.delete(path, true).is_ok()
     }

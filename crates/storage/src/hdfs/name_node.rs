@@ -7,7 +7,10 @@ use mapmill_job::Settings;
 use mapmill_rpc::{CallError, Protocol, Service, block_on};
 use prost::Message;
 
-use super::messages::{BlockLocations, GetBlockLocations, LocatedBlock, ServerDefaults, ServerDefaultsAnswer};
+use super::messages::{
+    BlockLocations, GetBlockLocations, ListXAttrs, LocatedBlock, ServerDefaults, ServerDefaultsAnswer, SetXAttr, XAttr,
+    XAttrs,
+};
 use crate::Block;
 
 const DEFAULT_PORT: u16 = 8020;
@@ -64,10 +67,28 @@ impl NameNode {
         Ok(file.blocks.into_iter().map(block).collect())
     }
 
+    pub fn set_mark(&self, path: &str, mark: &str) -> io::Result<()> {
+        const CREATE_OR_REPLACE: u32 = 3;
+        self.call(
+            "setXAttr",
+            &SetXAttr { path: path.into(), attribute: user_attribute(mark), flags: CREATE_OR_REPLACE },
+        )
+    }
+
+    pub fn has_mark(&self, path: &str, mark: &str) -> io::Result<bool> {
+        let XAttrs { attributes } = self.call("listXAttrs", &ListXAttrs { path: path.into() })?;
+        Ok(attributes.contains(&user_attribute(mark)))
+    }
+
     fn call<T: Message + Default>(&self, method: &str, request: &impl Message) -> io::Result<T> {
         let patience = if self.name_service.is_some() { PAIR_PATIENCE } else { Duration::ZERO };
         block_on(self.service.call(method, request, patience)).map_err(refusal)
     }
+}
+
+fn user_attribute(name: &str) -> XAttr {
+    const USER: i32 = 0;
+    XAttr { namespace: USER, name: name.into() }
 }
 
 /// Keeps the kinds of refusal that callers act on.
