@@ -25,7 +25,7 @@ pub use overlap::{overlap, overlap_on};
 pub use reporter::{HeavyKey, Phase, Reporter};
 pub use settings::{ByteSize, Framework, Lenient, Priority, Property, Settings, settings_as_xml};
 pub use site::Site;
-pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Resources, ShippedFile};
+pub use spec::{Commands, Dialect, Header, JobSpec, Output, Program, Replay, Resources, ShippedFile};
 pub use split::{Compression, FileSplit, FileVersion, LineEnds, Split, SplitSource, raw_path};
 pub use status::{Failure, JobEvent, JobState, JobStatus, TaskTally};
 

@@ -198,9 +198,12 @@ impl Settings {
 
     /// A remark on each name that is set, that mapmill does not know, and that is very like one that it does.
     pub fn misspellings(&self) -> impl Iterator<Item = String> {
+        let lists = [properties::MAP_ENVIRONMENT, properties::REDUCE_ENVIRONMENT, properties::SITE_ENVIRONMENT];
+        let is_variable = move |list: &str| lists.iter().any(|it| it.name() == list);
         self.0
             .keys()
-            .filter(|name| name.contains('.') && properties::find(name).is_none())
+            .filter(move |name| name.rsplit_once('.').is_some_and(|(start, _)| !is_variable(start)))
+            .filter(|name| properties::find(name).is_none())
             .filter_map(|name| Some(format!("{name} does nothing; did you mean {}?", nearest_name(name)?)))
     }
 

@@ -28,9 +28,20 @@ pub struct JobSpec {
     /// Files of properties, which come between the site's and [`Self::settings`].
     pub configuration_files: Vec<OsString>,
     /// The one task to run again, with only what it needs.
-    pub replay: Option<TaskId>,
+    pub replay: Option<Replay>,
     /// Everything else, by property name.
     pub settings: Settings,
+}
+
+/// A task of an earlier job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    /// Which one.
+    pub task: TaskId,
+    /// A map's split, as its failure named it.
+    pub input: Option<String>,
+    /// Whether it had a container's variables.
+    pub was_on_yarn: bool,
 }
 
 impl JobSpec {

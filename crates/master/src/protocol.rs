@@ -118,7 +118,7 @@ impl JobPlan {
             timeout: Some(Duration::from_millis(settings.get(&properties::TASK_TIMEOUT).0)).filter(|it| !it.is_zero()),
             racks: BTreeMap::new(),
             sharing: None,
-            only: spec.replay,
+            only: spec.replay.as_ref().map(|replay| replay.task),
             counters: Counters::default(),
             past: Past::default(),
         }

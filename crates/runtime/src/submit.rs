@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_job::{Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, TaskKind, properties};
+use mapmill_job::{Dialect, Error, JobId, JobSpec, Output, Program, Replay, Result, Site, Split, properties};
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
 use mapmill_streaming::StderrLog;
@@ -158,14 +158,11 @@ impl Draft<'_> {
         let job = choose_reducers(&mut planner)?;
         planner.job = Arc::clone(&job);
         let program: Arc<dyn TaskProgram> = program::build(&job, &*frontend.rust_jobs)?.into();
-        let splits = catch_panic(|| program.splits(&mut planner))?;
+        let mut splits = catch_panic(|| program.splits(&mut planner))?;
         let inputs = planner.listed.values().flatten().map(|file| &*file.path);
         job.output.check_spares(job.files(), inputs.chain(named_sources(&job.spec)?.values().map(Path::new)))?;
 
-        let count = |kind| if kind == TaskKind::Map { splits.len() as u32 } else { job.spec.reducers() };
-        if let Some(task) = job.spec.replay.filter(|task| task.index >= count(task.kind)) {
-            return Err(Error::Input(format!("the input has changed, and the job no longer has a {task}")));
-        }
+        job.spec.replay.as_ref().map_or(Ok(()), |replay| restore_split(replay, &mut splits))?;
         let findings = std::mem::take(&mut planner.findings);
         notices.extend(findings.notices);
         let boundaries = catch_panic(|| program.boundaries(&mut planner, &Sampler { job: &job, log: &frontend.log }))?;
@@ -178,6 +175,19 @@ impl Draft<'_> {
             reads_files,
         })
     }
+}
+
+/// Gives a map that is replayed the split that starts where its own did, though files may have come and gone since.
+fn restore_split(Replay { task, input, .. }: &Replay, splits: &mut Vec<Split>) -> Result<()> {
+    let Some(input) = input else { return Ok(()) };
+    let start_of = |name: &str| Some(name.trim_start_matches("file:").rsplit_once('-')?.0.to_owned());
+    let (index, start) = (task.index as usize, start_of(input));
+    let found = splits.get(index).into_iter().chain(&*splits).find(|it| start_of(&it.to_string()) == start).cloned();
+    let found =
+        found.ok_or_else(|| Error::Input(format!("the input has changed, and no map would now read {input}")))?;
+    splits.resize(splits.len().max(index + 1), found.clone());
+    splits[index] = found;
+    Ok(())
 }
 
 /// For `--reducers auto`: one for each core that the input can keep busy, or on a cluster for each half gigabyte.

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mapmill_job::{Commands, JobSpec, JobState, Output, Program, TaskId, TaskKind, properties};
+use mapmill_job::{Commands, JobSpec, JobState, Output, Program, Replay, TaskKind, properties};
 use mapmill_runtime::{Frontend, RunningJob};
 use serde::{Deserialize, Serialize};
 
@@ -17,14 +17,12 @@ use crate::say;
 const KEPT: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-struct Replay {
+struct Record {
     /// Only the release that wrote one reads it.
     version: String,
     directory: OsString,
     spec: JobSpec,
-    task: TaskId,
-    /// What the task was reading.
-    input: Option<String>,
+    replay: Replay,
 }
 
 fn directory() -> Option<PathBuf> {
@@ -38,11 +36,11 @@ pub fn offer_replay(job: &RunningJob) -> Option<String> {
     let attempt = failure.attempt.filter(|_| matches!(spec.program, Program::Commands(_)) && spec.replay.is_none())?;
     let (directory, here) = (directory().filter(|_| !spec.inputs.iter().any(is_piped))?, std::env::current_dir().ok()?);
     let version = env!("CARGO_PKG_VERSION").into();
-    let replay =
-        Replay { version, directory: here.into(), spec: spec.clone(), task: attempt.task, input: failure.input };
+    let replay = Replay { task: attempt.task, input: failure.input, was_on_yarn: spec.settings.is_for_yarn() };
+    let record = Record { version, directory: here.into(), spec: spec.clone(), replay };
     // Settings can hold passwords.
     DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
-    fs::write(directory.join(job.id().to_string()), serde_json::to_vec(&replay).ok()?).ok()?;
+    fs::write(directory.join(job.id().to_string()), serde_json::to_vec(&record).ok()?).ok()?;
 
     newest_first(&directory).iter().skip(KEPT).for_each(|name| drop(fs::remove_file(directory.join(name))));
     Some(format!("mapmill job replay {}", attempt.name(job.id())))
@@ -65,9 +63,10 @@ pub fn replay(id: Option<String>) -> Result<()> {
     let (saved, failed_at) = path
         .and_then(|path| fs::read(&path).ok().zip(modified(&path)))
         .with_context(|| format!("no failed task of {job} is on record"))?;
-    let replay = serde_json::from_slice(&saved).ok().filter(|it: &Replay| it.version == env!("CARGO_PKG_VERSION"));
-    let Replay { directory, mut spec, task, input, .. } =
-        replay.with_context(|| format!("another release of mapmill ran {job}"))?;
+    let record = serde_json::from_slice(&saved).ok().filter(|it: &Record| it.version == env!("CARGO_PKG_VERSION"));
+    let Record { directory, mut spec, replay, .. } =
+        record.with_context(|| format!("another release of mapmill ran {job}"))?;
+    let Replay { task, input, .. } = replay.clone();
     let name = task.name(job);
     ensure!(
         id == job.to_string() || id.contains(&name["task".len()..]),
@@ -93,7 +92,7 @@ pub fn replay(id: Option<String>) -> Result<()> {
     {
         spec.settings.unset(name);
     }
-    (spec.output, spec.replay, spec.configuration_files) = (Output::Temporary, Some(task), Vec::new());
+    (spec.output, spec.replay, spec.configuration_files) = (Output::Temporary, Some(replay), Vec::new());
 
     say(format_args!(
         "Replaying {task} of {job}{}",

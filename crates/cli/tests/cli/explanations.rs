@@ -16,10 +16,13 @@ fn a_scripts_error_is_shown_with_its_input_and_can_be_replayed() {
     let attempt = log.split_once("mapmill job replay ").unwrap().1.split_whitespace().next().unwrap();
     place.mapmill(&["job", "replay", attempt]).fails_with("ValueError: x");
     place.write_script("map.sh", "#!/bin/sh\ncat\n");
+    place.write("in/new", "5\n");
     assert_eq!(place.mapmill(&["job", "replay"]).succeeds(), "2\t\nx\t\n");
     assert!(place.mapmill(&["job", "list", "succeeded"]).succeeds().contains("Replay of task_"));
     place.shell("echo 3 >in/poor; echo 4 >>in/poor; touch -t 209901010000 in/poor").succeeds();
     place.mapmill(&["job", "replay", attempt]).says("in/poor has changed");
+    place.shell("rm in/poor").succeeds();
+    place.mapmill(&["job", "replay", attempt]).fails_with("no map would now read");
     place.assert_holds(&["in", "map.sh"]);
 }
 

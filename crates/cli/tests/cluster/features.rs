@@ -55,3 +55,27 @@ fn run_orders_totally_skips_damage_and_splits_by_key() {
     assert_eq!(cluster.list("keys").len(), 257);
     assert_eq!(cluster.shell("mapmill fs -cat $H/keys/*/part-*").succeeds(), blocks(4));
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_shipped_directory_holds_just_what_it_holds_now() {
+    let cluster = Cluster::with_input("a\n", 512);
+    cluster.place.write("near/12:30 é", "near\n");
+    let job = "mapmill run -i $H/in --file near --file hdfs://$H/far --map 'find -L near far -type f -exec cat {} +'";
+    for version in ["1\n", "2\n"] {
+        cluster.put("far/inner/table", version, "");
+        assert_eq!(cluster.shell(job).succeeds(), format!("{version}near\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_replay_has_its_containers_variables_and_finds_its_local_input() {
+    let cluster = Cluster::with_input("a\n", 512);
+    cluster.place.write_script("picky.sh", "#!/bin/sh\n[ -z \"$NM_HOST\" ] && echo $C");
+    let options = "-Dmapreduce.map.maxattempts=1 -Dmapreduce.job.maps=1 -Dmapreduce.map.env.C=set";
+    let ended =
+        cluster.shell(&format!("mapmill streaming -input file://$PWD/in -output $H/out -mapper picky.sh {options}"));
+    assert!(!ended.fails_with("exited with status 1").stderr().contains("does nothing"));
+    assert_eq!(cluster.shell("mapmill job replay").succeeds(), "set\t\n");
+}

@@ -164,7 +164,7 @@ fn private_directory(task: &Task) -> Option<PathBuf> {
 /// The job's settings, and what Hadoop's `StreamJob` and `JobSubmitter` add to them.
 fn job_environment(commands: &Commands, job: &JobContext, kind: TaskKind) -> Environment {
     let mut environment = Environment::for_job(commands, &job.spec.settings, &job.variables);
-    if job.spec.settings.is_for_yarn() {
+    if job.spec.settings.is_for_yarn() || job.spec.replay.as_ref().is_some_and(|replay| replay.was_on_yarn) {
         environment.add_container_variables(&job.spec.settings, kind);
     }
     let locate = |path: &OsString| Some(location(&resolve(path, &job.spec.settings).ok()?, commands.dialect));
