@@ -12,6 +12,8 @@ use mapmill_storage::{
     FileKind, FileStatus, FileSystem, glob_each, has_wildcard, is_on_hdfs, is_temporary_link, resolve,
 };
 
+use crate::InputFormat;
+
 /// One file of a job's input.
 #[derive(Clone, Debug)]
 pub struct InputFile {
@@ -188,6 +190,13 @@ impl Lister<'_> {
         let settings = &self.spec.settings;
         let is_recursive = self.spec.dialect() == Dialect::Native || settings.get(&properties::RECURSIVE);
         if !is_recursive && !self.ancestors.is_empty() {
+            // Hadoop's `SequenceFileInputFormat` takes a directory for a `MapFile`.
+            let (format, data) = (InputFormat::of(settings)?, path.join("data"));
+            if matches!(format, InputFormat::Sequence | InputFormat::SequenceAsText | InputFormat::SequenceAsBinary)
+                && let Some(status) = self.files.status(&data).at("read", &data)?
+            {
+                return self.add(&data, Some(status), false);
+            }
             if settings.get(&properties::IGNORE_SUBDIRECTORIES) {
                 return Ok(());
             }

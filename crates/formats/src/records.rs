@@ -51,6 +51,8 @@ pub struct SplitReader {
     /// The kinds of those records.
     pub kinds: Kinds,
     source: Source,
+    /// Hadoop's `SequenceFileAsTextRecordReader` makes a Java string even of a `Text`, which replaces invalid UTF-8.
+    makes_strings: bool,
     /// Longer lines are passed over, and so are those outside the range.
     longest_line: usize,
     lines: Range<u64>,
@@ -66,6 +68,7 @@ impl SplitReader {
         Ok(Self {
             kinds: format.kinds().or(stored).unwrap_or([Kind::Long, Kind::Text]),
             source,
+            makes_strings: format == InputFormat::SequenceAsText,
             longest_line: settings.optional(&properties::LONGEST_LINE).map_or(usize::MAX, |bytes| bytes as usize),
             lines: split.lines.clone().unwrap_or(0..u64::MAX),
             name: split.name(),
@@ -124,8 +127,15 @@ impl SplitReader {
                 (None, _) => return Ok(false),
                 (Some([key, value]), None) => records.push(Writable::Bytes(key), Writable::Bytes(value)),
                 (Some(fields), Some(stored)) => {
-                    let mut convert =
-                        |index: usize| convert(fields[index], stored[index], self.kinds[index], &mut records.bytes);
+                    let mut convert = |index: usize| -> io::Result<_> {
+                        let start = records.bytes.len();
+                        convert(fields[index], stored[index], self.kinds[index], &mut records.bytes)?;
+                        if self.makes_strings && str::from_utf8(&records.bytes[start..]).is_err() {
+                            let invalid = records.bytes.split_off(start);
+                            records.bytes.extend(String::from_utf8_lossy(&invalid).bytes());
+                        }
+                        Ok(start..records.bytes.len())
+                    };
                     let span = [convert(0)?, convert(1)?];
                     records.spans.push(span);
                 }
@@ -136,14 +146,14 @@ impl SplitReader {
 }
 
 /// Appends a stored field as `wanted`, which is its own kind or text.
-fn convert(field: &[u8], stored: Kind, wanted: Kind, out: &mut Vec<u8>) -> io::Result<Range<usize>> {
+fn convert(field: &[u8], stored: Kind, wanted: Kind, out: &mut Vec<u8>) -> io::Result<()> {
     let start = out.len();
     stored.deserialize(field, out)?;
     if stored != wanted {
         let own = out.split_off(start);
         stored.write_text(&own, out);
     }
-    Ok(start..out.len())
+    Ok(())
 }
 
 fn open(

@@ -208,6 +208,10 @@ properties! {
 
     /// `streaming`: paths to read before those of `-input`.
     INPUTS: String = "mapreduce.input.fileinputformat.inputdir" | "mapred.input.dir", None;
+    /// `streaming`: files to ship, as with `-files`.
+    FILES: String = "tmpfiles", None;
+    /// `streaming`: archives to ship, as with `-archives`.
+    ARCHIVES: String = "tmparchives", None;
     /// `streaming`: files to ship, as with `-cacheFile`.
     CACHE_FILES: String = "mapreduce.job.cache.files" | "mapred.cache.files", None;
     /// `streaming`: archives to ship, as with `-cacheArchive`.

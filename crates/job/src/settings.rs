@@ -186,6 +186,11 @@ impl Settings {
         Ok(notices)
     }
 
+    /// Replaces each `${name}` in a text.
+    pub fn expand(&self, text: &str) -> Result<String> {
+        variables::expand(text, self)
+    }
+
     /// Whether the job runs on a YARN cluster.
     pub fn is_for_yarn(&self) -> bool {
         self.optional(&properties::FRAMEWORK) == Some(Framework::Yarn)

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_job::{Dialect, Error, JobId, JobSpec, Output, Program, Replay, Result, Site, Split, properties};
+use mapmill_job::{Commands, Dialect, Error, JobId, JobSpec, Output, Program, Replay, Result, Site, Split, properties};
 use mapmill_master::JobPlan;
 use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
 use mapmill_streaming::StderrLog;
@@ -83,7 +83,20 @@ fn apply_site(spec: &mut JobSpec) -> Result<Vec<String>> {
     if let Program::Commands(commands) = &spec.program {
         notices.extend(mapmill_streaming::advise(commands, &given, &spec.settings));
     }
-    Ok(notices)
+    expand_options(spec).map(|()| notices)
+}
+
+/// Hadoop's `StreamJob` keeps its paths and `-cmdenv` in properties, so `${name}` works in them.
+fn expand_options(JobSpec { program, inputs, output, settings, .. }: &mut JobSpec) -> Result<()> {
+    let Program::Commands(Commands { dialect: Dialect::Hadoop, environment, .. }) = program else { return Ok(()) };
+    for (_, value) in environment {
+        *value = settings.expand(value)?;
+    }
+    let output = if let Output::Directory { path, .. } = output { Some(path) } else { None };
+    for path in inputs.iter_mut().chain(output) {
+        *path = settings.expand(&path.to_string_lossy())?.into();
+    }
+    Ok(())
 }
 
 fn check_limits(spec: &JobSpec) -> Result<()> {

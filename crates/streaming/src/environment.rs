@@ -27,7 +27,9 @@ const LOCALE_CATEGORIES: [&str; 11] = [
 /// arrive. They keep the rest of the submitter's locale and its time zone, even on another machine.
 pub fn submitters_variables(dialect: Dialect, is_elsewhere: bool) -> Vec<(String, Option<OsString>)> {
     if dialect == Dialect::Hadoop {
-        return Vec::new();
+        // Hadoop's `PipeMapRed` always sets it. A container has its own.
+        let is_missing = !is_elsewhere && std::env::var_os("TMPDIR").is_none();
+        return Vec::from_iter(is_missing.then(|| ("TMPDIR".into(), Some("/tmp".into()))));
     }
     let all = std::env::var_os("LC_ALL").filter(|locale| !locale.is_empty());
     let mut variables = vec![("LC_ALL", None), ("LC_COLLATE", Some("C".into()))];
@@ -46,6 +48,8 @@ pub struct Environment {
     properties: Vec<(String, OsString)>,
     /// These win over any property. `None` removes a variable.
     variables: Vec<(String, Option<OsString>)>,
+    /// How many of those, at the end, are from `-cmdenv`.
+    commands_own: usize,
     character_limit: Option<usize>,
 }
 
@@ -53,7 +57,9 @@ impl Environment {
     /// The part that is the same for all tasks of a job.
     pub fn for_job(commands: &Commands, settings: &Settings, variables: &[(String, Option<OsString>)]) -> Self {
         let character_limit = settings.get(&properties::ENVIRONMENT_LIMIT).try_into().ok();
-        let mut environment = Self { properties: Vec::new(), variables: variables.into(), character_limit };
+        let commands_own = commands.environment.len();
+        let mut environment =
+            Self { properties: Vec::new(), variables: variables.into(), commands_own, character_limit };
         for (name, value) in settings.all_spellings() {
             environment.set_property(&[name], value);
         }
@@ -83,7 +89,7 @@ impl Environment {
             for (name, value) in listed.chain(singles) {
                 let look_up = |found: &Captures<'_>| {
                     let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-                    self.get(name).unwrap_or_default().to_string_lossy().into_owned()
+                    value_after(&self.variables, name).unwrap_or_default().to_string_lossy().into_owned()
                 };
                 let value = reference.replace_all(value.trim_matches(['"', '\'']), look_up).into_owned();
                 self.variables.push((name.into(), Some(value.into())));
@@ -104,9 +110,10 @@ impl Environment {
         }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
-        let changed = self.variables.iter().rfind(|(changed, _)| changed == name);
-        changed.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    /// Where to look for a program. Hadoop's `PipeMapRed` does so before it applies `-cmdenv`, whose PATH comes last here.
+    pub(crate) fn search_paths(&self) -> [OsString; 2] {
+        let of_task = &self.variables[..self.variables.len() - self.commands_own];
+        [of_task, &self.variables].map(|changes| value_after(changes, "PATH").unwrap_or_else(|| "/usr/bin:/bin".into()))
     }
 
     pub(crate) fn apply_to(&self, command: &mut Command) {
@@ -118,4 +125,9 @@ impl Environment {
             };
         }
     }
+}
+
+fn value_after(changes: &[(String, Option<OsString>)], name: &str) -> Option<OsString> {
+    let changed = changes.iter().rfind(|(changed, _)| changed == name);
+    changed.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
 }

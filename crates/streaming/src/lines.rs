@@ -17,7 +17,7 @@ pub struct KeySplitter {
 impl KeySplitter {
     /// Keys are the first `key_fields` fields.
     pub fn new(separator: &str, key_fields: u32, dialect: Dialect) -> Result<Self> {
-        if separator.is_empty() || separator.contains('\n') {
+        if separator.is_empty() || (separator.contains('\n') && dialect == Dialect::Native) {
             return Err(Error::Invalid(format!("{separator:?} cannot separate the fields of a line")));
         }
         let dropped = if dialect == Dialect::Hadoop { separator.len() } else { 0 };

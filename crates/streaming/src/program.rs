@@ -17,8 +17,8 @@ pub(crate) fn find(name: &str, dialect: Dialect, directory: &Path, environment: 
     if name.contains('/') || (is_hadoop && local.is_some()) {
         return local;
     }
-    let search_path = environment.get("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let mut candidates = std::env::split_paths(&search_path).map(|entry| directory.join(entry).join(name));
+    let paths = environment.search_paths();
+    let mut candidates = paths.iter().flat_map(std::env::split_paths).map(|entry| directory.join(entry).join(name));
     // A shell would not look here last, but a name such as `map.py` can mean nothing else.
     candidates.find(|path| is_executable(path) && path.is_file()).or(local.filter(|_| name.contains('.')))
 }

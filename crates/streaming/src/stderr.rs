@@ -34,7 +34,8 @@ impl<'a> StderrReader<'a> {
         self.unfinished = text.split_off(memchr::memrchr(b'\n', &text).map_or(0, |end| end + 1));
 
         let (mut counters, already_logged) = (Counters::default(), self.tail.len());
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
+        // As for Hadoop's `LineReader`, a progress bar's lone CR ends a line too.
+        for line in text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || next == b'\n')) {
             let report = line.strip_prefix(self.prefix.as_bytes()).map(String::from_utf8_lossy);
             if report.is_none_or(|report| self.report(&report, &mut counters).is_none()) {
                 self.tail.extend_from_slice(line);

@@ -84,7 +84,8 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Option<(JobSpec, bool)>> {
     while let Some(argument) = arguments.next() {
         let option = argument.trim_start_matches('-');
         ensure!(option != argument, "Found an unexpected argument on the command line: {argument}");
-        let mut value = || arguments.next().with_context(|| format!("Missing argument for option: {option}"));
+        let mut value =
+            || arguments.next().map(unquoted).with_context(|| format!("Missing argument for option: {option}"));
         match option {
             "help" | "info" | "h" => return Ok(None),
             "verbose" | "debug" => {}
@@ -93,7 +94,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Option<(JobSpec, bool)>> {
             "input" | "file" | "cacheFile" | "cacheArchive" => {
                 given.take(option, value()?)?;
                 while let Some(another) = arguments.next_if(|next| !next.starts_with('-')) {
-                    given.take(option, another)?;
+                    given.take(option, unquoted(another))?;
                 }
             }
             _ => match option.strip_prefix('D').filter(|assignment| !assignment.is_empty()) {
@@ -155,8 +156,12 @@ impl Given {
         }
         self.job_conf.iter().try_for_each(|(name, value)| set(&mut self.settings, name, value))?;
         self.set_from_options()?;
-        for (option, property) in [("cacheFile", properties::CACHE_FILES), ("cacheArchive", properties::CACHE_ARCHIVES)]
-        {
+        for (option, property) in [
+            ("files", properties::FILES),
+            ("archives", properties::ARCHIVES),
+            ("cacheFile", properties::CACHE_FILES),
+            ("cacheArchive", properties::CACHE_ARCHIVES),
+        ] {
             self.settings.optional(&property).map_or(Ok(()), |list| self.take(option, list))?;
         }
         if let Some(paths) = self.settings.optional(&properties::INPUTS) {
@@ -216,6 +221,12 @@ impl Given {
         let output = single.get("outputformat").map_or("org.apache.hadoop.mapred.TextOutputFormat", String::as_str);
         Ok(settings.set(properties::OUTPUT_FORMAT.name(), output)?)
     }
+}
+
+/// As Commons CLI's `Util.stripLeadingAndTrailingQuotes`.
+fn unquoted(value: String) -> String {
+    let inside = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inside.filter(|inside| !inside.contains('"')).unwrap_or(&value).into()
 }
 
 /// Hadoop takes a shipped file as a URI, in which a space is `%20`. A local file that has the very name wins.

@@ -141,3 +141,42 @@ fn a_cached_file_can_be_named_by_a_property_and_the_first_file_of_a_name_wins() 
     stream(&place, &options).says("three#y is left out").succeeds();
     assert_eq!(place.read("out/part-00000"), "one\t\ntwo\t\n");
 }
+
+#[test]
+fn options_lose_their_quotes_and_have_their_variables_expanded() {
+    let place = Place::new();
+    place.write("in7", "a\n");
+    place.write("table", "shipped\n");
+    let options = r#"-D '"my.v=7"' -D tmpfiles=table -input 'in${my.v}' -output '"out${my.v}"' -cmdenv 'V=${my.v}'"#;
+    let steps = r#"-mapper '"printenv V"' -reducer 'cat - table'"#;
+    place.shell(&format!(r#""$MAPMILL" streaming {options} {steps}"#)).succeeds();
+    assert_eq!(place.read("out7/part-00000"), "7\t\nshipped\t\n");
+}
+
+#[test]
+fn a_program_is_found_before_cmdenv_counts_and_has_a_temporary_directory() {
+    let place = Place::with_input("a\n");
+    place.write_script("bin/printenv", "#!/bin/sh\necho another");
+    let job = r#"streaming -input in -output out -cmdenv "PATH=$PWD/bin" -mapper 'printenv TMPDIR'"#;
+    place.shell(&format!(r#"unset TMPDIR; "$MAPMILL" {job}"#)).succeeds();
+    assert_eq!(place.read("out/part-00000"), "/tmp\t\n");
+}
+
+#[test]
+fn a_report_counts_after_a_progress_bar_and_a_line_end_can_be_the_separator() {
+    let place = Place::with_input("b\t1\na\t2\n");
+    place.write_script("map.sh", "#!/bin/sh\ncat; printf 'half\\rreporter:counter:g,seen,3\\r\\n' >&2");
+    stream(&place, &["-mapper", "map.sh", "-Dstream.map.output.field.separator=\n"]).says("\t\tseen=3\n").succeeds();
+    assert_eq!(place.read("out/part-00000"), "a\t2\t\nb\t1\t\n");
+}
+
+#[test]
+fn a_map_file_is_read_without_its_index_and_as_text_has_valid_utf8() {
+    let place = Place::with_input(b"caf\xe9\t1\n");
+    stream(&place, &["-mapper", "cat", "-outputformat", "SequenceFileOutputFormat"]).succeeds();
+    place
+        .shell("rm in; mkdir -p in/part; cp out/part-00000 in/part/data; mv out/part-00000 in/part/index; rm -r out")
+        .succeeds();
+    stream(&place, &["-mapper", "cat", "-inputformat", "SequenceFileAsTextInputFormat"]).succeeds();
+    assert_eq!(place.read("out/part-00000"), "caf\u{fffd}\t1\n");
+}

@@ -149,8 +149,8 @@ pub enum ReducerClass {
     Selection(Selection),
     /// `ValueAggregatorReducer`, with the limit of unique values.
     Aggregate(i64),
-    /// `ValueAggregatorCombiner`, with the same.
-    PartialAggregate(i64),
+    /// `ValueAggregatorCombiner`, which has no such limit.
+    PartialAggregate,
 }
 
 impl ReducerClass {
@@ -164,7 +164,7 @@ impl ReducerClass {
                 (Self::Selection(Selection::new(settings, &properties::REDUCE_SELECTION)?), kinds == [Kind::Text; 2])
             }
             "ValueAggregatorReducer" => (Self::Aggregate(most_unique), kinds[0] == Kind::Text),
-            "ValueAggregatorCombiner" => (Self::PartialAggregate(most_unique), kinds[0] == Kind::Text),
+            "ValueAggregatorCombiner" => (Self::PartialAggregate, kinds[0] == Kind::Text),
             _ => return Err(missing(class)),
         };
         let [key, value] = kinds.map(Kind::class);
@@ -178,7 +178,7 @@ impl ReducerClass {
         match self {
             Self::Identity | Self::LongSum => input,
             Self::Selection(selection) => selection.select("").map(|field| field.map_or(Kind::Null, |_| Kind::Text)),
-            Self::Aggregate(_) | Self::PartialAggregate(_) => [Kind::Text; 2],
+            Self::Aggregate(_) | Self::PartialAggregate => [Kind::Text; 2],
         }
     }
 
@@ -199,14 +199,15 @@ impl ReducerClass {
                 };
                 fold_groups(records, |_| Ok(0), add, |key, sum| out.emit(Writable::Text(key), Writable::Integer(sum)))
             }
-            Self::Aggregate(most_unique) | Self::PartialAggregate(most_unique) => {
+            Self::Aggregate(_) | Self::PartialAggregate => {
+                let most_unique = if let Self::Aggregate(limit) = *self { limit } else { i64::MAX };
                 let add = |it: &mut Aggregator, value: &[u8]| match (kinds[1], std::str::from_utf8(value)) {
                     (Kind::Text, Ok(text)) => it.add(text),
                     _ => it.add(&java_text(kinds[1], value)),
                 };
                 fold_groups(
                     records,
-                    |key| Aggregator::for_key(key, *most_unique),
+                    |key| Aggregator::for_key(key, most_unique),
                     add,
                     |key, aggregator| {
                         let name = java_text(Kind::Text, key);
