@@ -27,6 +27,7 @@ mod part_file;
 mod planner;
 mod program;
 mod pulse;
+mod replay;
 mod roles;
 mod sampler;
 mod shared;

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mapmill_job::{Commands, Dialect, Error, JobId, JobSpec, Output, Program, Replay, Result, Site, Split, properties};
+use mapmill_job::{Commands, Dialect, Error, JobId, JobSpec, Output, Program, Result, Site, properties};
 use mapmill_master::JobPlan;
-use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve};
+use mapmill_storage::{Files, OutputStaging, Scratch, local_path, resolve, split_path_list};
 use mapmill_streaming::StderrLog;
 
 use crate::context::Here;
+use crate::replay::restore_split;
 use crate::shipping::named_sources;
 use crate::{
     JobContext, Planner, ProgramFactory, RunningJob, Sampler, TaskProgram, catch_panic, cluster, embedded, program,
@@ -92,10 +93,11 @@ fn expand_options(JobSpec { program, inputs, output, settings, .. }: &mut JobSpe
     for (_, value) in environment {
         *value = settings.expand(value)?;
     }
-    let output = if let Output::Directory { path, .. } = output { Some(path) } else { None };
-    for path in inputs.iter_mut().chain(output) {
+    if let Output::Directory { path, .. } = output {
         *path = settings.expand(&path.to_string_lossy())?.into();
     }
+    let lists = inputs.iter().map(|list| settings.expand(&list.to_string_lossy())).collect::<Result<Vec<_>>>()?;
+    *inputs = lists.iter().flat_map(|list| split_path_list(list)).map(Into::into).collect();
     Ok(())
 }
 
@@ -188,19 +190,6 @@ impl Draft<'_> {
             reads_files,
         })
     }
-}
-
-/// Gives a map that is replayed the split that starts where its own did, though files may have come and gone since.
-fn restore_split(Replay { task, input, .. }: &Replay, splits: &mut Vec<Split>) -> Result<()> {
-    let Some(input) = input else { return Ok(()) };
-    let start_of = |name: &str| Some(name.trim_start_matches("file:").rsplit_once('-')?.0.to_owned());
-    let (index, start) = (task.index as usize, start_of(input));
-    let found = splits.get(index).into_iter().chain(&*splits).find(|it| start_of(&it.to_string()) == start).cloned();
-    let found =
-        found.ok_or_else(|| Error::Input(format!("the input has changed, and no map would now read {input}")))?;
-    splits.resize(splits.len().max(index + 1), found.clone());
-    splits[index] = found;
-    Ok(())
 }
 
 /// For `--reducers auto`: one for each core that the input can keep busy, or on a cluster for each half gigabyte.

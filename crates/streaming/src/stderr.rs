@@ -45,6 +45,8 @@ impl<'a> StderrReader<'a> {
             reporter.count_all(&counters);
         }
         if self.tail.len() > already_logged {
+            // A report has taken the LF.
+            self.tail.extend(self.tail.ends_with(b"\r").then_some(b'\n'));
             (self.log)(&self.tail[already_logged..]);
             self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         }

@@ -27,6 +27,20 @@ fn a_scripts_error_is_shown_with_its_input_and_can_be_replayed() {
 }
 
 #[test]
+fn a_replay_reads_its_range_however_the_input_would_be_split_now() {
+    let place = Place::new();
+    place.write("in/a", "1\n2\n3\nx\n");
+    place.write("in/b", "4\n5\n6\n7\n");
+    place.write_script("map.sh", "#!/bin/sh\nawk '/x/ { exit 1 }'");
+    stream(&place, &["-mapper", "./map.sh", "-Dmapreduce.job.maps=2"]).fails_with("in/a, bytes 0-8");
+    place.shell("rm in/b").succeeds();
+    place.mapmill(&["job", "replay"]).fails_with("in/a, bytes 0-8");
+    place.write_script("map.sh", "#!/bin/sh\ncat");
+    place.write("in/a", "1\n2\n3\n");
+    assert_eq!(place.mapmill(&["job", "replay"]).succeeds(), "1\t\n2\t\n3\t\n");
+}
+
+#[test]
 fn a_command_that_cannot_start_is_refused_before_any_task() {
     for (script, cause) in [
         ("#!/bin/sh\r\ncat\r\n", "Windows"),

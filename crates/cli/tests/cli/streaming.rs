@@ -166,7 +166,10 @@ fn a_program_is_found_before_cmdenv_counts_and_has_a_temporary_directory() {
 fn a_report_counts_after_a_progress_bar_and_a_line_end_can_be_the_separator() {
     let place = Place::with_input("b\t1\na\t2\n");
     place.write_script("map.sh", "#!/bin/sh\ncat; printf 'half\\rreporter:counter:g,seen,3\\r\\n' >&2");
-    stream(&place, &["-mapper", "map.sh", "-Dstream.map.output.field.separator=\n"]).says("\t\tseen=3\n").succeeds();
+    stream(&place, &["-mapper", "map.sh", "-Dstream.map.output.field.separator=\n"])
+        .says("\t\tseen=3\n")
+        .says("half\r\n")
+        .succeeds();
     assert_eq!(place.read("out/part-00000"), "a\t2\t\nb\t1\t\n");
 }
 

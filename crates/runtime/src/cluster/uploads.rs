@@ -80,9 +80,16 @@ fn append_tree(files: &Files, tar: &mut Builder<impl Write>, name: &Path, source
         return names.try_for_each(|entry| append_tree(files, tar, &name.join(&entry), &source.join(&entry)));
     }
     header.set_size(status.version.bytes);
-    let mut file = FileReader::open(files, source).at("ship", source)?.take(status.version.bytes);
-    tar.append_data(&mut header, name, &mut file).at("ship", source)?;
-    if file.limit() == 0 { Ok(()) } else { Err(io::Error::other("it shrank while it was read")).at("ship", source) }
+    let appended = match status.kind {
+        FileKind::Stream => Err(io::Error::other("it is a pipe, a socket or a device")),
+        _ => FileReader::open(files, source).and_then(|file| {
+            let mut stated = file.take(status.version.bytes);
+            tar.append_data(&mut header, name, &mut stated)?;
+            let is_whole = stated.limit() == 0 && stated.into_inner().read(&mut [0])? == 0;
+            if is_whole { Ok(()) } else { Err(io::Error::other("its size changed while it was read")) }
+        }),
+    };
+    appended.at("ship", source)
 }
 
 struct Upload(Box<dyn NewFile>);
