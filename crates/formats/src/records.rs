@@ -127,14 +127,8 @@ impl SplitReader {
                 (None, _) => return Ok(false),
                 (Some([key, value]), None) => records.push(Writable::Bytes(key), Writable::Bytes(value)),
                 (Some(fields), Some(stored)) => {
-                    let mut convert = |index: usize| -> io::Result<_> {
-                        let start = records.bytes.len();
-                        convert(fields[index], stored[index], self.kinds[index], &mut records.bytes)?;
-                        if self.makes_strings && str::from_utf8(&records.bytes[start..]).is_err() {
-                            let invalid = records.bytes.split_off(start);
-                            records.bytes.extend(String::from_utf8_lossy(&invalid).bytes());
-                        }
-                        Ok(start..records.bytes.len())
+                    let mut convert = |index: usize| {
+                        convert(fields[index], stored[index], self.kinds[index], self.makes_strings, &mut records.bytes)
                     };
                     let span = [convert(0)?, convert(1)?];
                     records.spans.push(span);
@@ -146,14 +140,24 @@ impl SplitReader {
 }
 
 /// Appends a stored field as `wanted`, which is its own kind or text.
-fn convert(field: &[u8], stored: Kind, wanted: Kind, out: &mut Vec<u8>) -> io::Result<()> {
+fn convert(
+    field: &[u8],
+    stored: Kind,
+    wanted: Kind,
+    makes_string: bool,
+    out: &mut Vec<u8>,
+) -> io::Result<Range<usize>> {
     let start = out.len();
     stored.deserialize(field, out)?;
     if stored != wanted {
         let own = out.split_off(start);
         stored.write_text(&own, out);
     }
-    Ok(())
+    if makes_string && str::from_utf8(&out[start..]).is_err() {
+        let invalid = out.split_off(start);
+        out.extend(String::from_utf8_lossy(&invalid).bytes());
+    }
+    Ok(start..out.len())
 }
 
 fn open(

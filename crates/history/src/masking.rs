@@ -94,6 +94,7 @@ mod tests {
     fn a_log_loses_what_may_be_a_secret_and_keeps_plain_words() {
         let given = [("a", "f(password=hunter22)"), ("b", "X-Api-Key: sesame99"), ("c", "if token: result = 1")];
         assert_eq!(Masker::new(given.into_iter()).text("hunter22 sesame99 result"), "<redacted> <redacted> result");
+        assert_eq!(Masker::new([("a", "f(password=hunter22,h)")].into_iter()).text("hunter22"), "<redacted>");
     }
 
     #[test]

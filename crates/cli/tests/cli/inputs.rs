@@ -55,6 +55,7 @@ fn bad_input_is_named_and_leaves_nothing() {
         ("all.tgz", "all.tgz: it is a tar archive"),
         ("pipes", "pipes/p is a pipe"),
         ("pipes/*", "pipes/p is a pipe"),
+        ("**/file", "would match only one level"),
         ("{**,loop}/file", "would match only one level"),
         ("half.txt", "not valid UTF-16"),
         ("hdfs:///data", "is HADOOP_CONF_DIR set?"),

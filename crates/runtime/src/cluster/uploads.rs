@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use mapmill_job::{IoContext, JobSpec, Result};
-use mapmill_storage::{FileKind, FileReader, FileSystem, Files, NewFile, copy_tree, split_uri};
+use mapmill_storage::{FileKind, FileReader, FileStatus, FileSystem, Files, NewFile, copy_tree, split_uri};
 use mapmill_yarn::RemoteFile;
 use tar::{Builder, EntryType, Header};
 
@@ -27,9 +27,9 @@ pub(super) fn upload_shipped_files(
     let (mut shipment, mut bundled) = (Shipment::default(), Vec::new());
     let archives: BTreeMap<_, _> = archives(spec).collect();
     for (name, source) in sources_for_cluster(spec, notices)? {
+        let status = status_of(files, &source)?;
         // `FSDownload` would keep a directory for as long as its own time is unchanged, and add a `.crc` for each file.
-        let is_file = files.status(&source).at("ship", &source)?.is_some_and(|it| it.kind == FileKind::File);
-        let is_in_place = is_file && split_uri(&source).is_some_and(|(_, path)| is_plain(path));
+        let is_in_place = status.kind == FileKind::File && split_uri(&source).is_some_and(|(_, path)| is_plain(path));
         let ending = archives.get(name.as_os_str());
         if is_in_place || ending.is_some() {
             // A node unpacks an archive by the ending of its name on HDFS.
@@ -47,7 +47,7 @@ pub(super) fn upload_shipped_files(
         } else {
             let top = name.iter().next().expect("a name is not empty");
             shipment.add(top.into(), Path::new(BUNDLE).join(top));
-            bundled.push((name, source));
+            bundled.push((name, source, status));
         }
     }
     if !bundled.is_empty() {
@@ -59,16 +59,25 @@ pub(super) fn upload_shipped_files(
 }
 
 /// A tar file can hold names that HDFS refuses.
-fn write_bundle(files: &Files, sources: &[(PathBuf, PathBuf)], path: &Path) -> Result<()> {
+fn write_bundle(files: &Files, sources: &[(PathBuf, PathBuf, FileStatus)], path: &Path) -> Result<()> {
     let upload = Upload(files.create(path, false).at("create", path)?);
     let mut tar = Builder::new(BufWriter::with_capacity(256 << 10, upload));
-    sources.iter().try_for_each(|(name, source)| append_tree(files, &mut tar, name, source))?;
+    sources.iter().try_for_each(|(name, source, status)| append_tree(files, &mut tar, name, source, status))?;
     tar.into_inner().and_then(|buffer| buffer.into_inner()?.0.close()).at("write", path)
 }
 
+fn status_of(files: &Files, source: &Path) -> Result<FileStatus> {
+    files.status(source).and_then(|it| it.ok_or(ErrorKind::NotFound.into())).at("ship", source)
+}
+
 /// Links are followed.
-fn append_tree(files: &Files, tar: &mut Builder<impl Write>, name: &Path, source: &Path) -> Result<()> {
-    let status = files.status(source).and_then(|it| it.ok_or(ErrorKind::NotFound.into())).at("ship", source)?;
+fn append_tree(
+    files: &Files,
+    tar: &mut Builder<impl Write>,
+    name: &Path,
+    source: &Path,
+    status: &FileStatus,
+) -> Result<()> {
     let mut header = Header::new_gnu();
     header.set_mode(0o700);
     header.set_mtime(status.version.modified.0.max(0) as u64);
@@ -76,8 +85,11 @@ fn append_tree(files: &Files, tar: &mut Builder<impl Write>, name: &Path, source
         header.set_entry_type(EntryType::Directory);
         header.set_size(0);
         let entries = tar.append_data(&mut header, name, io::empty()).and_then(|()| files.list(source));
-        let mut names = entries.at("ship", source)?.into_iter().map(|entry| entry.name);
-        return names.try_for_each(|entry| append_tree(files, tar, &name.join(&entry), &source.join(&entry)));
+        return entries.at("ship", source)?.into_iter().try_for_each(|entry| {
+            let source = source.join(&entry.name);
+            let status = entry.status.map_or_else(|| status_of(files, &source), Ok)?;
+            append_tree(files, tar, &name.join(&entry.name), &source, &status)
+        });
     }
     header.set_size(status.version.bytes);
     let appended = match status.kind {
